@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(ortwise VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Runs any ONNX model on the fastest provider that gives the right answer")
+
+option(ORTWISE_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(ORTWISE_WARNINGS_AS_ERRORS "Stop at any compiler warning" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_program(ORTWISE_CCACHE ccache)
+if(ORTWISE_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With a base folder, all checkouts share their cache entries.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${ORTWISE_CCACHE})
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/OnnxRuntimeHeader.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(src)
+add_subdirectory(apps)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(examples)
+endif()
+if(ORTWISE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,118 @@
+"""Fetches the real runtimes and models that the demo, tests and benchmarks use.
+
+Usage: fetch.py demo|all. Everything lands under .deps/; what is there already is kept.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+DEPS = Path(__file__).resolve().parent.parent / ".deps"
+HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+
+# Fills the folder that it is given.
+Fetcher = Callable[[Path], None]
+
+
+def wheel(requirement: str, folder: Path) -> None:
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+    environment = {**os.environ, "PIP_ROOT_USER_ACTION": "ignore"}
+    subprocess.run([*pip, "--target", str(folder), requirement], check=True, env=environment)
+
+
+def models_in_wheel(requirement: str, patterns: dict[str, str], folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as unpacked:
+        wheel(requirement, Path(unpacked))
+        for name, pattern in patterns.items():
+            (source,) = Path(unpacked).rglob(pattern)
+            shutil.copy(source, folder / name)
+
+
+def hub_files(repository: str, files: dict[str, str], folder: Path) -> None:
+    for name, source in files.items():
+        url = f"{HUB}/{repository}/resolve/main/{source}"
+        with urllib.request.urlopen(url, timeout=300) as reply:
+            with (folder / name).open("wb") as file:
+                shutil.copyfileobj(reply, file)
+            if reply.length:
+                raise OSError(f"{url} ended {reply.length} bytes early")
+
+
+def software_vulkan(folder: Path) -> None:
+    """Dawn refuses Debian 12's Mesa, so the driver comes from conda-forge."""
+    prefix = DEPS / "mesa"
+    create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(prefix)]
+    subprocess.run([*create, "-c", "conda-forge", "mesa-lavapipe", "libvulkan-loader"], check=True)
+    (driver,) = prefix.glob("share/vulkan/icd.d/lvp_icd*.json")
+    (folder / "icd.json").symlink_to(driver)
+    # Alone in its folder, so that the library path brings in nothing else from the prefix.
+    (folder / "libvulkan.so.1").symlink_to(prefix / "lib/libvulkan.so.1")
+
+
+DEMO: dict[str, Fetcher] = {
+    "runtimes/cpu": partial(wheel, "onnxruntime==1.32.0"),
+    "models/minilm": partial(
+        hub_files,
+        "Xenova/all-MiniLM-L6-v2",
+        {"model.onnx": "onnx/model.onnx", "vocab.txt": "vocab.txt"},
+    ),
+}
+
+ALL: dict[str, Fetcher] = {
+    **DEMO,
+    "runtimes/oldest": partial(wheel, "onnxruntime==1.19.2"),
+    "runtimes/gpu": partial(wheel, "onnxruntime-gpu==1.32.0"),
+    "runtimes/openvino": partial(wheel, "onnxruntime-openvino==1.24.1"),
+    "runtimes/webgpu": partial(wheel, "onnxruntime-webgpu==1.27.0"),
+    "runtimes/webgpu-plugin": partial(wheel, "onnxruntime-ep-webgpu==0.4.0"),
+    "runtimes/openvino-plugin": partial(wheel, "onnxruntime-ep-openvino==1.8.1"),
+    "vulkan": software_vulkan,
+    "models/minilm-int8": partial(
+        hub_files, "Xenova/all-MiniLM-L6-v2", {"model.onnx": "onnx/model_quantized.onnx"}
+    ),
+    "models/piper": partial(
+        hub_files,
+        "rhasspy/piper-voices",
+        {"model.onnx": "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"},
+    ),
+    "models/magika": partial(models_in_wheel, "magika==1.0.3", {"model.onnx": "model.onnx"}),
+    "models/silero": partial(models_in_wheel, "silero-vad==6.3", {"model.onnx": "silero_vad.onnx"}),
+    "models/ocr": partial(
+        models_in_wheel,
+        "rapidocr==3.10.0",
+        {"det.onnx": "*det*.onnx", "rec.onnx": "*rec*.onnx", "cls.onnx": "*cls*.onnx"},
+    ),
+}
+
+
+def fetch(name: str, fetcher: Fetcher) -> None:
+    target = DEPS / name
+    if target.exists():
+        return
+    print(f"fetching {name}", file=sys.stderr)
+    unfinished = target.with_name(target.name + ".part")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir(parents=True)
+    fetcher(unfinished)
+    unfinished.rename(target)
+
+
+def main() -> None:
+    groups = {"demo": DEMO, "all": ALL}
+    if len(sys.argv) != 2 or sys.argv[1] not in groups:
+        sys.exit(__doc__)
+    for name, fetcher in groups[sys.argv[1]].items():
+        try:
+            fetch(name, fetcher)
+        except (OSError, subprocess.CalledProcessError) as error:
+            sys.exit(f"cannot fetch {name}: {error}\nCheck the network, then run this again.")
+
+
+if __name__ == "__main__":
+    main()

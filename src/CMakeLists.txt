@@ -1,0 +1,15 @@
+add_library(ortwise STATIC)
+add_library(ortwise::ortwise ALIAS ortwise)
+target_compile_features(ortwise PUBLIC cxx_std_20)
+target_include_directories(ortwise PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(ortwise PRIVATE ortwise_internal)
+
+# One object library per layer, so that a layer's tests build without the layers that use it.
+foreach(layer IN LISTS ortwise_layers)
+  ortwise_sources(sources ${layer})
+  if(sources)
+    add_library(ortwise_${layer} OBJECT ${sources})
+    target_link_libraries(ortwise_${layer} PRIVATE ortwise_internal)
+    target_sources(ortwise PRIVATE $<TARGET_OBJECTS:ortwise_${layer}>)
+  endif()
+endforeach()

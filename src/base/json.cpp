@@ -1,0 +1,86 @@
+#include "base/json.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <ortwise/error.hpp>
+
+#include "base/text.hpp"
+
+namespace ortwise {
+namespace {
+
+constexpr int max_depth = 64;
+
+[[noreturn]] void refuse(std::string_view origin, std::string cause, std::string remedy) {
+  throw Error(ErrorCode::bad_config, fmt::format("cannot use {}", origin), std::move(cause),
+              std::move(remedy));
+}
+
+}  // namespace
+
+Json parse_json(std::string_view bytes, std::string_view origin) {
+  std::vector<std::set<std::string>> open_objects;
+  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth > max_depth) {
+      refuse(origin, fmt::format("it nests deeper than {} levels", max_depth), "flatten it");
+    }
+    if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
+    if (event == Json::parse_event_t::object_end) open_objects.pop_back();
+    if (event == Json::parse_event_t::key &&
+        !open_objects.back().insert(parsed.get<std::string>()).second) {
+      refuse(origin, fmt::format("the key {} is given twice", dump_json(parsed)), "keep one");
+    }
+    return true;
+  };
+  const std::string text = decode_text(bytes);
+  if (trim(text).empty()) refuse(origin, "it is empty", "write a JSON object into it");
+  try {
+    return Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    refuse(origin, fmt::format("it is not JSON: {}", what.substr(what.find(']') + 2, 300)),
+           "correct it there, and save it as UTF-8");
+  }
+}
+
+std::string dump_json(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+void expect_keys(const Json& json, const std::vector<std::string>& known, std::string_view origin) {
+  if (!json.is_object()) {
+    refuse(origin, fmt::format("it should be a JSON object, and is a JSON {}", json.type_name()),
+           "write it as {\"key\": value}");
+  }
+  for (const auto& item : json.items()) {
+    if (std::ranges::find(known, item.key()) == known.end()) {
+      refuse(origin, fmt::format("'{}' is not a known key", item.key()),
+             fmt::format("{}the keys are {}", did_you_mean(item.key(), known), join(known)));
+    }
+  }
+}
+
+void throw_bad_field(std::string_view origin, std::string_view key, std::string_view expected,
+                     const Json& found) {
+  refuse(origin,
+         fmt::format("'{}' should be {}, and is {}", key, expected, dump_json(found).substr(0, 80)),
+         fmt::format("set '{}' to {}", key, expected));
+}
+
+void expect_version(const Json& json, int newest, std::string_view origin) {
+  if (!json.is_object() || !json.contains("version")) return;
+  const Json& version = json["version"];
+  if (!version.is_number_integer()) throw_bad_field(origin, "version", "a whole number", version);
+  if (version > newest) {
+    refuse(origin,
+           fmt::format("its format is version {}; this ortwise reads up to {}", dump_json(version),
+                       newest),
+           "upgrade ortwise");
+  }
+}
+
+}  // namespace ortwise

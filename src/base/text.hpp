@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ortwise {
+
+[[nodiscard]] std::string lower(std::string_view text);
+[[nodiscard]] std::string_view trim(std::string_view text);
+[[nodiscard]] bool contains(std::string_view text, std::string_view part);
+
+/// The trimmed pieces between separators, without the empty ones.
+[[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
+[[nodiscard]] std::string join(const std::vector<std::string>& items,
+                               std::string_view separator = ", ");
+
+/// Set only if the whole of the trimmed text is such a number.
+[[nodiscard]] std::optional<std::int64_t> parse_integer(std::string_view text);
+
+/// "did you mean 'x'? " for the choice that `typed` is a likely slip for, else empty.
+[[nodiscard]] std::string did_you_mean(std::string_view typed,
+                                       const std::vector<std::string>& choices);
+
+/// Escapes control characters other than newline, so that a file's text cannot drive a terminal.
+[[nodiscard]] std::string printable(std::string_view text);
+
+void append_utf8(std::string& text, char32_t code_point);
+
+/// A text file's bytes as UTF-8: drops a byte-order mark and converts UTF-16.
+[[nodiscard]] std::string decode_text(std::string_view bytes);
+
+}  // namespace ortwise

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <ortwise/host.hpp>
+
+#include "os/files.hpp"
+
+namespace ortwise::hardware {
+
+/// What this process may use, from its affinity mask and cgroups.
+[[nodiscard]] CpuBudget cpu_budget();
+/// The same for a process allowed on `cpus`, with /proc and /sys under `root`.
+[[nodiscard]] CpuBudget cpu_budget(const os::Path& root, const std::vector<int>& cpus);
+
+/// One per physical core within the quota, and at least one.
+[[nodiscard]] int default_threads(const CpuBudget& budget);
+
+/// The CPU's model and instruction sets, as text that differs where optimised code would.
+[[nodiscard]] const std::string& cpu_identity();
+
+}  // namespace ortwise::hardware

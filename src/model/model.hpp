@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <ortwise/model.hpp>
+
+#include "store/records.hpp"
+
+namespace ortwise {
+
+struct Model::Impl {
+  /// Absolute, with links left unresolved: external data is named relative to the link.
+  /// Empty for a model from bytes.
+  os::Path file;
+  /// Empty for a model from a file.
+  std::vector<std::byte> bytes;
+  /// Where external data lies.
+  os::Path data_folder;
+  /// In ONNX Runtime's own format.
+  bool ort_format = false;
+  ModelInfo info;
+
+  /// For messages: the path as it was given, or "the model".
+  std::string display_name;
+  /// The size of the graph and its external data.
+  std::uint64_t total_bytes = 0;
+};
+
+namespace model {
+
+/// Remembered in `cache` for as long as the files stay unchanged, and in the Model itself.
+[[nodiscard]] std::string fingerprint(const Model& model, const store::Cache& cache);
+
+/// Throws bad_model if a file of the model was replaced or changed after it was opened.
+void expect_unchanged(const Model& model);
+
+/// Throws bad_model if the model's IR version or an opset is newer than that release reads.
+void expect_supported(const Model& model, const std::string& runtime_version);
+
+/// Whether it has random operators.
+[[nodiscard]] bool is_random(const Model& model);
+/// A copy in which they give constants, so that two runs can be compared. Unset for an .ort file.
+[[nodiscard]] std::optional<Model> without_randomness(const Model& model);
+
+}  // namespace model
+}  // namespace ortwise

@@ -1,0 +1,202 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <random>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "os/descriptor_posix.hpp"
+#include "os/files.hpp"
+
+namespace ortwise::os {
+namespace {
+
+std::string remedy_for(int error) {
+  switch (error) {
+    case ENOENT:
+    case ENOTDIR: return "check the path; its folder must exist";
+    case EISDIR: return "name a file, not a folder";
+    case ENOSPC:
+    case EDQUOT: return "free some space, or write elsewhere";
+    case EACCES:
+    case EPERM:
+    case EROFS: return "check the permissions, or use another place";
+    default: return "check the file and the disk that it is on";
+  }
+}
+
+[[noreturn]] void fail(std::string_view action, const Path& file, int error = errno) {
+  throw Error(ErrorCode::io, fmt::format("cannot {} {}", action, file.string()),
+              std::generic_category().message(error), remedy_for(error));
+}
+
+Descriptor open_to_read(const Path& file, int flags = 0) {
+  Descriptor descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC | flags));
+  if (descriptor.get() < 0) fail("read", file);
+  return descriptor;
+}
+
+std::chrono::nanoseconds since_epoch(const timespec& time) {
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+MappedFile::MappedFile(const Path& file) {
+  // Without O_NONBLOCK, a named pipe would wait for a writer.
+  const Descriptor descriptor = open_to_read(file, O_NONBLOCK);
+  struct stat status{};
+  if (::fstat(descriptor.get(), &status) != 0) fail("read", file);
+  if (!S_ISREG(status.st_mode)) fail("read", file, S_ISDIR(status.st_mode) ? EISDIR : ESPIPE);
+  size_ = static_cast<std::size_t>(status.st_size);
+  if (size_ == 0) return;
+  void* address = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
+  if (address == MAP_FAILED) fail("map", file);
+  data_.reset(static_cast<const std::byte*>(address),
+              [address, size = size_](const std::byte*) { ::munmap(address, size); });
+}
+
+std::optional<FileStamp> stamp(const Path& file) {
+  using namespace std::chrono_literals;
+  struct stat status{};
+  if (::stat(file.c_str(), &status) != 0) return std::nullopt;
+#ifdef __APPLE__
+  const auto modified = since_epoch(status.st_mtimespec);
+  const auto changed = since_epoch(status.st_ctimespec);
+#else
+  const auto modified = since_epoch(status.st_mtim);
+  const auto changed = since_epoch(status.st_ctim);
+#endif
+  // File times advance in clock ticks, or in whole seconds on old file systems.
+  const std::chrono::nanoseconds tick = changed % 1s == 0s ? 2000ms : 20ms;
+  return FileStamp{.size = static_cast<std::uint64_t>(status.st_size),
+                   .text = fmt::format("{}:{}:{}:{}:{}", status.st_dev, status.st_ino,
+                                       status.st_size, modified.count(), changed.count()),
+                   .settled = std::chrono::system_clock::now().time_since_epoch() - changed > tick};
+}
+
+void read_chunks(const Path& file, const std::function<void(std::span<const std::byte>)>& use) {
+  const Descriptor descriptor = open_to_read(file);
+  // Starts small for the many tiny files, and grows to what still fits the CPU's cache.
+  std::vector<std::byte> buffer(4096);
+  while (true) {
+    const ssize_t count = ::read(descriptor.get(), buffer.data(), buffer.size());
+    if (count == 0) return;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail("read", file);
+    use({buffer.data(), static_cast<std::size_t>(count)});
+    if (std::cmp_equal(count, buffer.size())) buffer.resize(std::size_t{128} << 10U);
+  }
+}
+
+std::string read_file(const Path& file, std::size_t limit) {
+  std::string text;
+  read_chunks(file, [&](std::span<const std::byte> chunk) {
+    if (text.size() + chunk.size() > limit) fail("read", file, EFBIG);
+    text.append(reinterpret_cast<const char*>(chunk.data()), chunk.size());
+  });
+  return text;
+}
+
+std::optional<std::string> try_read_file(const Path& file) {
+  // Absence is the usual case, and too common to pay for an exception.
+  if (::access(file.c_str(), R_OK) != 0) return std::nullopt;
+  try {
+    return read_file(file);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Path temporary_name(const Path& target) {
+  std::random_device random;
+  return target.parent_path() / fmt::format(".ortwise-{:08x}{:08x}.tmp", random(), random());
+}
+
+AtomicFile::AtomicFile(Path target) : target_(std::move(target)) {
+  std::error_code ignored;
+  const auto status = std::filesystem::status(target_, ignored);
+  // Renaming over a device or a pipe would replace it.
+  if (exists(status) && !is_regular_file(status)) {
+    fail("write", target_, is_directory(status) ? EISDIR : ESPIPE);
+  }
+  if (exists(status)) target_ = std::filesystem::canonical(target_);
+  temporary_ = temporary_name(target_);
+  descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+  if (descriptor_ < 0) fail("write", target_);
+  if (exists(status)) ::fchmod(descriptor_, static_cast<mode_t>(status.permissions()));
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+  write_at(size_, bytes);
+  size_ += bytes.size();
+}
+
+void AtomicFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail("write", target_);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+    offset += static_cast<std::uint64_t>(count);
+  }
+}
+
+void AtomicFile::commit(bool durable) {
+  if (durable && ::fsync(descriptor_) != 0) fail("write", target_);
+  if (::close(std::exchange(descriptor_, -1)) != 0) fail("write", target_);
+  if (::rename(temporary_.c_str(), target_.c_str()) != 0) fail("write", target_);
+  temporary_.clear();
+}
+
+std::optional<FileLock> FileLock::acquire(const Path& file, bool wait) {
+  auto descriptor =
+      std::make_shared<Descriptor>(::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  while (::flock(descriptor->get(), wait ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EINTR) return std::nullopt;
+  }
+  FileLock lock;
+  lock.release_ = std::move(descriptor);
+  return lock;
+}
+
+std::optional<std::string> open_to_others(const Path& path) {
+  std::error_code error;
+  Path current = std::filesystem::canonical(path, error);
+  struct stat status{};
+  if (error || ::stat(current.c_str(), &status) != 0) return std::nullopt;
+  while (true) {
+    if ((status.st_mode & S_IWOTH) != 0) return "anyone can write to " + current.string();
+    if (!current.has_relative_path()) return std::nullopt;
+    const bool ours = status.st_uid == 0 || status.st_uid == ::geteuid();
+    current = current.parent_path();
+    if (::stat(current.c_str(), &status) != 0) return std::nullopt;
+    // In a sticky folder such as /tmp, others can add entries but cannot replace ours.
+    if (ours && (status.st_mode & S_ISVTX) != 0) status.st_mode &= ~static_cast<mode_t>(S_IWOTH);
+  }
+}
+
+bool make_private_folders(const Path& folder) {
+  if (::mkdir(folder.c_str(), 0700) == 0 || errno == EEXIST) return true;
+  return errno == ENOENT && folder.has_relative_path() &&
+         make_private_folders(folder.parent_path()) &&
+         (::mkdir(folder.c_str(), 0700) == 0 || errno == EEXIST);
+}
+
+}  // namespace ortwise::os

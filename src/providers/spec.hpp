@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ortwise/candidate.hpp>
+#include <ortwise/provider.hpp>
+
+struct OrtSessionOptions;
+
+namespace ortwise::runtime {
+class Runtime;
+}
+
+namespace ortwise::providers {
+
+/// A provider's options as ONNX Runtime spells them.
+using OrtOptions = std::map<std::string, std::string>;
+
+enum class OptionType { boolean, integer, choice, text };
+
+struct OptionSpec {
+  /// Ours, as in Provider::options and JSON.
+  std::string name;
+  /// ONNX Runtime's. Empty when the provider's `translate` deals with the option.
+  std::string ort_key;
+  OptionType type = OptionType::text;
+  /// Sent when the option is not set. Unset leaves the choice to ONNX Runtime.
+  std::optional<OptionValue> default_value;
+  /// For a choice: our spelling, then ONNX Runtime's.
+  std::vector<std::pair<std::string, std::string>> choices;
+  std::int64_t minimum = 0;
+  std::int64_t maximum = std::numeric_limits<std::int32_t>::max();
+  std::string help;
+};
+
+/// Which calls into a provider may not overlap.
+enum class Exclusion {
+  none,
+  /// Runs of one session.
+  session,
+  /// Creating, running and releasing, over all its sessions in the process.
+  process,
+};
+
+/// What a provider's `append` works with.
+struct Append {
+  runtime::Runtime& runtime;
+  OrtSessionOptions* session_options;
+  const OrtOptions& options;
+};
+
+/// Everything that ortwise knows of one provider. Hooks may be null, apart from `append`.
+struct ProviderSpec {
+  std::string token;
+  std::string label;
+  std::string ort_name;
+  std::vector<std::string> aliases;
+  /// As in Host. Empty means all.
+  std::vector<std::string> platforms;
+  std::vector<std::string> architectures;
+  /// The remedy when no runtime has it.
+  std::string install;
+  /// The remedy when it is listed and cannot start, given the cause.
+  std::string (*start_remedy)(const std::string& cause) = nullptr;
+
+  std::vector<OptionSpec> options;
+  /// Finishes what the table cannot express, before raw keys are laid on top. Throws bad_option.
+  void (*translate)(const Provider& provider, OrtOptions& options) = nullptr;
+  /// The session settings that the provider needs, or that its options stand for.
+  void (*configure)(const OrtOptions& options, SessionSettings& settings) = nullptr;
+  /// Appends the built-in provider the way this runtime's version wants. Throws runtime::Failure.
+  void (*append)(const Append& call) = nullptr;
+
+  /// Tokens appended after it to take what it leaves, where the runtime has them.
+  std::vector<std::string> brings;
+  /// Whether it is a separate library that talks to the runtime through the provider bridge.
+  bool uses_bridge = false;
+  /// Libraries to preload from pip's vendor wheels: folders under site-packages, in load order.
+  std::vector<std::string> vendor_folders;
+
+  /// Whether these options, with ONNX Runtime's defaults, compute in TF32, fp16 or bf16.
+  bool (*reduces_precision)(const OrtOptions& options) = nullptr;
+  Exclusion (*exclusion)(const OrtOptions& options) = nullptr;
+  /// Whether runs replay a captured graph, which needs the same buffers each time.
+  bool (*captures_graphs)(const OrtOptions& options) = nullptr;
+  bool crashes_on_empty_tensors = false;
+  /// Raw keys that make it slower and more often right. Tried once before it is dropped.
+  OrtOptions safer;
+  /// Points its compile cache at `folder`, unless the user has chosen a place.
+  void (*use_compile_cache)(const std::string& folder, int api_version,
+                            OrtOptions& options) = nullptr;
+  /// ONNX Runtime's name for its device memory; empty if tensors cannot stay there.
+  std::string device_memory;
+};
+
+}  // namespace ortwise::providers

@@ -1,0 +1,109 @@
+#include "support/support.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <stdexcept>
+
+#include <gtest/gtest.h>
+
+#include "os/files.hpp"
+#include "os/system.hpp"
+
+namespace ortwise::test {
+namespace {
+
+Path current_scratch;
+
+std::vector<std::string> environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+class Isolation : public testing::EmptyTestEventListener {
+ public:
+  void OnTestStart(const testing::TestInfo& /*test*/) override {
+    saved_ = environment();
+    for (const std::string& entry : saved_) {
+      if (entry.starts_with("ORTWISE_") || entry.starts_with("ORT_DYLIB_PATH=")) unset(entry);
+    }
+    current_scratch = os::temporary_name(std::filesystem::temp_directory_path() / "test");
+    os::make_private_folders(current_scratch);
+    os::set_variable("ORT_DISABLE_TELEMETRY", "1");
+    os::set_variable("ORTWISE_CACHE_DIR", current_scratch / "cache");
+    os::set_variable("ORTWISE_RUNTIME_PATH", Path(ORTWISE_SOURCE_DIR) / ".deps/runtimes/cpu");
+  }
+
+  void OnTestEnd(const testing::TestInfo& /*test*/) override {
+    std::filesystem::remove_all(current_scratch);
+    for (const std::string& entry : environment()) unset(entry);
+    for (const std::string& entry : saved_) {
+      os::set_variable(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
+    }
+  }
+
+ private:
+  static void unset(const std::string& entry) {
+    ::unsetenv(entry.substr(0, entry.find('=')).c_str());
+  }
+
+  std::vector<std::string> saved_;
+};
+
+}  // namespace
+
+Path scratch() { return current_scratch; }
+
+Path write_file(const Path& name, std::string_view bytes) {
+  Path file = scratch() / name;
+  create_directories(file.parent_path());
+  std::ofstream(file, std::ios::binary) << bytes;
+  return file;
+}
+
+Path fetched(const Path& name) {
+  Path path = Path(ORTWISE_SOURCE_DIR) / ".deps" / name;
+  if (!exists(path)) throw std::runtime_error(path.string() + " is missing; run make test");
+  return path;
+}
+
+Path real_runtime(const std::string& name) {
+  const Path folder = fetched("runtimes/" + name + "/onnxruntime/capi");
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().filename().string().starts_with("libonnxruntime.so")) return canonical(entry);
+  }
+  throw std::runtime_error("there is no runtime in " + folder.string());
+}
+
+Error error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    EXPECT_FALSE(error.cause().empty()) << error.what();
+    EXPECT_FALSE(error.remedy().empty()) << error.what();
+    return error;
+  }
+  throw std::logic_error("an Error was expected, and none was thrown");
+}
+
+CapturedLog::CapturedLog(LogLevel level) {
+  set_log_level(level);
+  set_log_sink([this](LogLevel, std::string_view line) { lines.emplace_back(line); });
+}
+
+CapturedLog::~CapturedLog() {
+  set_log_sink({});
+  set_log_level(LogLevel::warning);
+}
+
+}  // namespace ortwise::test
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  // Property tests give the same result on every run, unless the caller asks otherwise.
+  ::setenv("RC_PARAMS", "seed=1", /*replace=*/0);
+  testing::UnitTest::GetInstance()->listeners().Append(new ortwise::test::Isolation);
+  return RUN_ALL_TESTS();
+}
