@@ -12,6 +12,10 @@
 
 struct OrtSessionOptions;
 
+namespace ortwise {
+struct Host;
+}
+
 namespace ortwise::runtime {
 class Runtime;
 }
@@ -35,6 +39,13 @@ struct OptionSpec {
   std::vector<std::pair<std::string, std::string>> choices;
   std::int64_t minimum = 0;
   std::int64_t maximum = std::numeric_limits<std::int32_t>::max();
+  /// Zero or false means "no limit" or "automatic", and is not sent.
+  bool omit_zero = false;
+  /// For a boolean that stands for one value of another option's key: that value.
+  std::string shorthand_for;
+  /// For text with a grammar: its proper spelling, or unset if it is not `grammar`.
+  std::optional<std::string> (*normalize)(const std::string& text) = nullptr;
+  std::string grammar;
   std::string help;
 };
 
@@ -54,6 +65,9 @@ struct Append {
   const OrtOptions& options;
 };
 
+/// The remedy for a cause that a provider has no better one for.
+[[nodiscard]] std::string general_remedy(const std::string& cause);
+
 /// Everything that ortwise knows of one provider. Hooks may be null, apart from `append`.
 struct ProviderSpec {
   std::string token;
@@ -66,11 +80,21 @@ struct ProviderSpec {
   /// The remedy when no runtime has it.
   std::string install;
   /// The remedy when it is listed and cannot start, given the cause.
-  std::string (*start_remedy)(const std::string& cause) = nullptr;
+  std::string (*start_remedy)(const std::string& cause) = general_remedy;
 
   std::vector<OptionSpec> options;
-  /// Finishes what the table cannot express, before raw keys are laid on top. Throws bad_option.
+  /// ONNX Runtime's other keys, so that a slip for one is noticed. Switches are its booleans.
+  std::vector<std::string> other_keys;
+  std::vector<std::string> other_switches;
+  /// Whether it reads "true" and "false" rather than 1 and 0.
+  bool booleans_as_words = false;
+  /// Finishes what the table cannot express, before the raw keys that the table lacks are laid on
+  /// top. Throws bad_option.
   void (*translate)(const Provider& provider, OrtOptions& options) = nullptr;
+  /// Fills in the unset options that depend on the machine.
+  void (*use_host)(const Host& host, Provider& provider) = nullptr;
+  /// Gives its own thread pool the session's count, unless the user has chosen one.
+  void (*use_threads)(int threads, OrtOptions& options) = nullptr;
   /// The session settings that the provider needs, or that its options stand for.
   void (*configure)(const OrtOptions& options, SessionSettings& settings) = nullptr;
   /// Appends the built-in provider the way this runtime's version wants. Throws runtime::Failure.

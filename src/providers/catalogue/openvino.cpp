@@ -1,0 +1,158 @@
+#include <algorithm>
+
+#include <ortwise/host.hpp>
+#include <ortwise/provider_options.hpp>
+
+#include "base/text.hpp"
+#include "providers/append_api.hpp"
+#include "providers/options.hpp"
+#include "providers/remedies.hpp"
+#include "providers/table.hpp"
+#include "providers/values.hpp"
+
+namespace ortwise::providers {
+namespace {
+
+bool is_device(std::string_view name) {
+  const auto dot = name.find('.');
+  const std::string_view kind = name.substr(0, dot);
+  if (kind != "CPU" && kind != "GPU" && kind != "NPU") return false;
+  return dot == std::string_view::npos || parse_integer(name.substr(dot + 1)).value_or(-1) >= 0;
+}
+
+// Given a device in lower case, OpenVINO starts and then takes no node.
+std::optional<std::string> normalize_device(const std::string& text) {
+  std::string name;
+  for (const char c : text) {
+    if (c != ' ') name += c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  }
+  if (name == "AUTO" || is_device(name)) return name;
+  for (const std::string mode : {"AUTO:", "HETERO:", "MULTI:"}) {
+    if (!name.starts_with(mode)) continue;
+    const auto devices = split(name.substr(mode.size()), ',');
+    if (!devices.empty() && std::ranges::all_of(devices, is_device))
+      return mode + join(devices, ",");
+  }
+  return std::nullopt;
+}
+
+std::string start_remedy(const std::string& cause) {
+  if (mentions(cause, {"libopenvino", "openvino.dll", "libtbb"})) {
+    return "install the OpenVINO release that this ONNX Runtime was built for, or run 'ortwise "
+           "runtimes install openvino'";
+  }
+  if (mentions(cause, {"not available", "device_type", "no device"})) {
+    return "install Intel's GPU or NPU driver (in Docker add --device /dev/dri), or add --option "
+           "openvino.device_type=CPU";
+  }
+  return general_remedy(cause);
+}
+
+void translate(const Provider& provider, OrtOptions& options) {
+  const Source source{provider.name, provider.origin};
+  const std::string device = value_of(options, "device_type");
+  const std::string precision = value_of(options, "precision");
+  if ((device == "CPU" && precision == "FP16") || (device == "NPU" && precision == "FP32") ||
+      (!device.empty() && device != "CPU" && precision == "BF16")) {
+    refuse(source, "the device " + device + " has no precision " + precision,
+           "use FP32 or BF16 on the CPU, FP32 or FP16 on a GPU, and FP16 on an NPU");
+  }
+  if (precision != "BF16") return;
+  if (provider.raw.contains("load_config")) {
+    refuse(source, "the precision BF16 is sent as 'load_config', which is also given",
+           "drop the precision, and set INFERENCE_PRECISION_HINT in load_config");
+  }
+  options.erase("precision");
+  options["device_type"] = "CPU";
+  options["load_config"] = R"({"CPU":{"INFERENCE_PRECISION_HINT":"bf16"}})";
+}
+
+// ONNX Runtime's own default is whichever device its build was made for.
+void use_host(const Host& host, Provider& provider) {
+  const OrtOptions options = ort_options(provider);
+  if (options.contains("device_type")) return;
+  const auto has = [&](std::string_view family) {
+    return host.devices && std::ranges::any_of(*host.devices, [&](const Device& device) {
+             return device.usable && device.vendor == "intel" && device.family == family;
+           });
+  };
+  const char* device = "CPU";
+  if (has("npu") && value_of(options, "precision") != "FP32") device = "NPU";
+  if (has("gpu")) device = "GPU";
+  provider.options["device_type"] = device;
+}
+
+void use_threads(int count, OrtOptions& options) {
+  if (value_of(options, "device_type") == "CPU") {
+    options.emplace("num_of_threads", std::to_string(count));
+  }
+}
+
+void append(const Append& call) {
+  expect_release_for_key(call, 20, "load_config");
+  expect_release_for_key(call, 23, "reshape_input");
+  expect_release_for_key(call, 23, "layout");
+  append_by_arrays(call, call.runtime.api().SessionOptionsAppendExecutionProvider_OpenVINO_V2);
+}
+
+bool reduces_precision(const OrtOptions& options) {
+  const std::string device = value_of(options, "device_type");
+  const std::string precision = value_of(options, "precision");
+  if (mentions(value_of(options, "load_config"), {"f16"}) || contains(device, "NPU")) return true;
+  return precision.empty() ? device != "CPU" : precision == "FP16";
+}
+
+// On the CPU the cache is rewritten at every start and never read.
+void use_compile_cache(const std::string& folder, int /*api_version*/, OrtOptions& options) {
+  if (value_of(options, "device_type") != "CPU") options.emplace("cache_dir", folder);
+}
+
+}  // namespace
+
+ProviderSpec openvino_spec() {
+  return {
+      .token = "openvino",
+      .label = "OpenVINO",
+      .ort_name = "OpenVINOExecutionProvider",
+      .platforms = {"linux", "windows"},
+      .architectures = {"x86_64"},
+      .install = "run 'ortwise runtimes install openvino' (the onnxruntime-openvino package)",
+      .start_remedy = start_remedy,
+      .options =
+          {
+              {.name = "device_type",
+               .ort_key = "device_type",
+               .normalize = normalize_device,
+               .grammar = "CPU, GPU, GPU.N, NPU, AUTO, or a list after AUTO:, HETERO: or MULTI:",
+               .help = "the device to run on"},
+              choice(
+                  "precision", "precision",
+                  {{"FP32", "FP32"}, {"FP16", "FP16"}, {"BF16", "BF16"}, {"ACCURACY", "ACCURACY"}},
+                  "what the device computes in"),
+              threads("threads", "num_of_threads", "threads on the CPU device"),
+              threads("streams", "num_streams", "requests that run at once"),
+          },
+      .other_keys = {"cache_dir", "model_priority", "load_config", "reshape_input", "layout",
+                     "context"},
+      .other_switches = {"enable_qdq_optimizer", "enable_opencl_throttling", "enable_causallm",
+                         "disable_dynamic_shapes"},
+      .booleans_as_words = true,
+      .translate = translate,
+      .use_host = use_host,
+      .use_threads = use_threads,
+      .append = append,
+      .uses_bridge = true,
+      .reduces_precision = reduces_precision,
+      .use_compile_cache = use_compile_cache,
+  };
+}
+
+}  // namespace ortwise::providers
+
+ortwise::OpenVinoOptions::operator Provider() const {
+  Provider provider("openvino");
+  provider.options = {{"threads", threads}, {"streams", streams}};
+  if (!device_type.empty()) provider.options["device_type"] = device_type;
+  if (precision) providers::set_choice(provider, "precision", *precision);
+  return provider;
+}
