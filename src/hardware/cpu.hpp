@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <ortwise/host.hpp>
@@ -12,6 +13,7 @@ namespace ortwise::hardware {
 /// What this process may use, from its affinity mask and cgroups.
 [[nodiscard]] CpuBudget cpu_budget();
 /// The same for a process allowed on `cpus`, with /proc and /sys under `root`.
+/// No `cpus` means all that are online there.
 [[nodiscard]] CpuBudget cpu_budget(const os::Path& root, const std::vector<int>& cpus);
 
 /// One per physical core within the quota, and at least one.
@@ -19,5 +21,7 @@ namespace ortwise::hardware {
 
 /// The CPU's model and instruction sets, as text that differs where optimised code would.
 [[nodiscard]] const std::string& cpu_identity();
+/// The model and instruction sets of the first CPU in the text of /proc/cpuinfo.
+[[nodiscard]] std::string describe_cpuinfo(std::string_view cpuinfo);
 
 }  // namespace ortwise::hardware
