@@ -11,7 +11,7 @@ namespace ortwise::formats {
 class WavWriter {
  public:
   WavWriter(const os::Path& file, int sample_rate);
-  /// Samples outside [-1, 1] are clipped.
+  /// Samples outside [-1, 1] are clipped; NaN becomes silence.
   void write(std::span<const float> samples);
   void commit();
 
