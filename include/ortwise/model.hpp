@@ -72,11 +72,10 @@ class Model {
   [[nodiscard]] std::string fingerprint() const;
 
   struct Impl;
+  explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
   [[nodiscard]] const Impl& impl() const noexcept { return *impl_; }
 
  private:
-  explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
-
   std::shared_ptr<const Impl> impl_;
 };
 

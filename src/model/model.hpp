@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,9 +31,28 @@ struct Model::Impl {
   std::string display_name;
   /// The size of the graph and its external data.
   std::uint64_t total_bytes = 0;
+
+  struct File {
+    os::Path path;
+    os::FileStamp stamp;
+  };
+  /// As they were when opened: `file`, if there is one, then the external data.
+  std::vector<File> files;
+  /// Initializers that the graph lists as inputs, which a caller may override.
+  std::vector<ValueInfo> defaulted_inputs;
+  /// For each integer input that indexes a table, the rows of the smallest one.
+  std::map<std::string, std::int64_t> index_limits;
+  bool random = false;
+
+  mutable std::mutex fingerprint_mutex;
+  mutable std::string fingerprint;
 };
 
 namespace model {
+
+/// What `Model::from_bytes` wraps, for a caller that amends it first.
+[[nodiscard]] std::shared_ptr<Model::Impl> read_bytes(std::vector<std::byte> bytes,
+                                                      const os::Path& data_folder);
 
 /// Remembered in `cache` for as long as the files stay unchanged, and in the Model itself.
 [[nodiscard]] std::string fingerprint(const Model& model, const store::Cache& cache);
@@ -41,6 +63,7 @@ void expect_unchanged(const Model& model);
 /// Throws bad_model if the model's IR version or an opset is newer than that release reads.
 void expect_supported(const Model& model, const std::string& runtime_version);
 
+[[nodiscard]] bool is_random_operator(std::string_view op);
 /// Whether it has random operators.
 [[nodiscard]] bool is_random(const Model& model);
 /// A copy in which they give constants, so that two runs can be compared. Unset for an .ort file.

@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/tensors.hpp"
+#include "base/text.hpp"
+#include "model/generation.hpp"
+#include "model/inputs.hpp"
+#include "model/model.hpp"
+
+namespace ortwise::model {
+namespace {
+
+std::string value_text(const Value& value) {
+  switch (value.kind()) {
+    case ValueKind::tensor:
+      return std::string(to_string(value.tensor().dtype())) + shape_text(value.tensor().shape());
+    case ValueKind::sequence: return "a sequence";
+    case ValueKind::map: return "a map";
+    case ValueKind::none: break;
+  }
+  return "no value";
+}
+
+[[noreturn]] void refuse_input(const ValueInfo& declared, std::string_view aspect,
+                               std::string_view came, std::string remedy) {
+  throw Error(
+      ErrorCode::bad_input, fmt::format("input '{}' has the wrong {}", declared.name, aspect),
+      fmt::format("expected {}, and {} came", signature_text(declared), came), std::move(remedy));
+}
+
+// `came` is called only on failure, since inputs are checked on every run.
+template <class Describe>
+void check_dimensions(const ValueInfo& declared, const Shape& shape, Describe came) {
+  if (!declared.shape) return;
+  const std::vector<Dimension>& wanted = *declared.shape;
+  if (shape.size() != wanted.size()) {
+    const bool lacks_batch = !shape.empty() && shape.size() + 1 == wanted.size();
+    refuse_input(declared, "rank", came(),
+                 fmt::format("give it {} dimensions, not {}{}", wanted.size(), shape.size(),
+                             lacks_batch ? "; a batch of one still needs its dimension" : ""));
+  }
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (wanted[axis].size >= 0 && wanted[axis].size != shape[axis]) {
+      refuse_input(declared, "size", came(),
+                   fmt::format("make dimension {} of size {}, not {}", axis, wanted[axis].size,
+                               shape[axis]));
+    }
+  }
+}
+
+void check_dtype(const ValueInfo& declared, const Value& value) {
+  if (declared.dtype != DType::undefined && value.tensor().dtype() != declared.dtype) {
+    refuse_input(declared, "type", value_text(value),
+                 fmt::format("convert it to {}", to_string(declared.dtype)));
+  }
+}
+
+void check_value(const ValueInfo& declared, const Value& value) {
+  if (value.kind() == ValueKind::none && declared.optional) return;
+  if (value.kind() != declared.kind) {
+    refuse_input(declared, "kind", value_text(value), "pass a value of that kind");
+  }
+  if (value.kind() == ValueKind::tensor) {
+    check_dtype(declared, value);
+    check_dimensions(declared, value.tensor().shape(), [&] { return value_text(value); });
+  } else if (value.kind() == ValueKind::map) {
+    const DType keys = value.items()[0].tensor().dtype();
+    if (!declared.type.starts_with(fmt::format("map({},", to_string(keys)))) {
+      refuse_input(declared, "type", fmt::format("a map with {} keys", to_string(keys)),
+                   "convert its keys");
+    }
+    check_dtype(declared, value.items()[1]);
+  } else {
+    // ONNX Runtime holds a sequence's items to their type, and not to their shape.
+    for (const Value& item : value.items()) {
+      if (item.kind() == ValueKind::tensor) check_dtype(declared, item);
+    }
+  }
+}
+
+}  // namespace
+
+std::string signature_text(const ValueInfo& value) {
+  std::string text = value.type;
+  if (value.kind == ValueKind::tensor && value.shape) {
+    std::vector<std::string> dimensions;
+    for (const Dimension& dimension : *value.shape) {
+      const std::string dynamic = dimension.name.empty() ? "?" : dimension.name;
+      dimensions.push_back(dimension.size >= 0 ? std::to_string(dimension.size) : dynamic);
+    }
+    text += fmt::format("[{}]", join(dimensions, ","));
+  }
+  return value.optional ? fmt::format("optional({})", text) : text;
+}
+
+const ValueInfo& input_named(const Model& model, std::string_view name) {
+  for (const auto* list : {&model.info().inputs, &model.impl().defaulted_inputs}) {
+    const auto found = std::ranges::find(*list, name, &ValueInfo::name);
+    if (found != list->end()) return *found;
+  }
+  std::vector<std::string> names;
+  for (const ValueInfo& input : model.info().inputs) names.push_back(input.name);
+  throw Error(ErrorCode::bad_input, fmt::format("there is no input '{}'", name),
+              names.empty() ? "the model takes no inputs" : "the inputs are " + join(names),
+              names.empty() ? "pass none" : did_you_mean(name, names) + "use one of those");
+}
+
+void check_shape(const ValueInfo& declared, const Shape& shape) {
+  static_cast<void>(element_count(shape));
+  check_dimensions(declared, shape, [&] { return "the shape " + shape_text(shape); });
+}
+
+void check_given(const Model& model, const Inputs& inputs) {
+  for (auto input = inputs.begin(); input != inputs.end(); ++input) {
+    check_value(input_named(model, input->name), input->value);
+    if (std::ranges::find(inputs.begin(), input, input->name, &Input::name) != input) {
+      throw Error(ErrorCode::bad_input, fmt::format("input '{}' is given twice", input->name),
+                  "each input takes one value", "keep one of them");
+    }
+  }
+}
+
+void check_inputs(const Model& model, const Inputs& inputs) {
+  const std::vector<ValueInfo>& declared = model.info().inputs;
+  // The usual case, in linear time: every input, in the model's order.
+  if (std::ranges::equal(inputs, declared, {}, &Input::name, &ValueInfo::name)) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) check_value(declared[i], inputs[i].value);
+    return;
+  }
+  check_given(model, inputs);
+  for (const ValueInfo& input : declared) {
+    if (input.optional || std::ranges::find(inputs, input.name, &Input::name) != inputs.end()) {
+      continue;
+    }
+    std::vector<std::string> came;
+    for (const Input& given : inputs) came.push_back(given.name);
+    throw Error(ErrorCode::bad_input, fmt::format("input '{}' is missing", input.name),
+                fmt::format("expected {} under that name, and {} came", signature_text(input),
+                            came.empty() ? "no input" : "only " + join(came)),
+                "pass it too");
+  }
+}
+
+}  // namespace ortwise::model

@@ -1,0 +1,75 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "model/companions.hpp"
+#include "model/refusal.hpp"
+
+namespace ortwise::model {
+namespace {
+
+bool is_within(const os::Path& path, const os::Path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+bool climbs_out(const os::Path& location) {
+  const os::Path normal = location.lexically_normal();
+  return normal.has_root_path() || (!normal.empty() && *normal.begin() == "..");
+}
+
+// Hugging Face's cache links REPO/snapshots/REVISION/NAME to REPO/blobs/HASH.
+bool is_cached_blob(const os::Path& target, const os::Path& folder) {
+  const os::Path store = target.parent_path();
+  return store.filename() == "blobs" && is_within(folder, store.parent_path());
+}
+
+}  // namespace
+
+Model::Impl::File find_external_data(const Model::Impl& model, std::string_view location,
+                                     std::uint64_t needed) {
+  const std::string name = printable(location.substr(0, 300));
+  const auto refuse_data = [&](std::string_view problem, std::string_view remedy) {
+    refuse(model.display_name, fmt::format("its external data '{}' {}", name, problem),
+           std::string(remedy));
+  };
+  constexpr std::string_view save_beside = "save the model again, with its data in its own folder";
+  if (location.empty() || location.find('\0') != std::string_view::npos) {
+    refuse_data("is not a file name", save_beside);
+  }
+  if (climbs_out(location)) refuse_data("lies outside the model's folder", save_beside);
+  if (model.data_folder.empty()) {
+    refuse_data("cannot be found, because the model came from bytes",
+                "pass the folder that holds it to Model::from_bytes, or open the model's file");
+  }
+
+  const os::Path path = model.data_folder / location;
+  std::error_code error;
+  const os::Path target = std::filesystem::canonical(path, error);
+  const auto stamp = os::stamp(path);
+  if (error || !stamp) {
+    refuse_data(fmt::format("is missing from {}", model.data_folder.string()),
+                "download or copy that file too, and keep its name");
+  }
+  const os::Path folder = std::filesystem::canonical(model.data_folder, error);
+  if (error || (!is_within(target, folder) && !is_cached_blob(target, folder))) {
+    refuse_data("is a link that leads outside the model's folder",
+                "put the file itself beside the model");
+  }
+  if (!is_regular_file(target, error)) {
+    refuse_data("is not a regular file", "put the file of weights in its place");
+  }
+  constexpr std::uint64_t largest_pointer = 1024;
+  if (stamp->size <= largest_pointer && is_lfs_pointer(os::try_read_file(path).value_or(""))) {
+    refuse_data("is a Git LFS pointer, not the weights that it points to",
+                "run git lfs install, then git lfs pull, in its repository");
+  }
+  if (stamp->size < needed) {
+    refuse_data(
+        fmt::format("is too short: the model needs {} bytes, and it has {}", needed, stamp->size),
+        "download or copy it again, from the same export as the model");
+  }
+  return {path, *stamp};
+}
+
+}  // namespace ortwise::model

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <protozero/pbf_reader.hpp>
+
+#include "model/onnx_fields.hpp"
+
+namespace ortwise::model::onnx {
+
+/// Moves to the next occurrence of `field`.
+inline bool seek(protozero::pbf_reader& reader, Field field) {
+  while (reader.next()) {
+    if (reader.tag_and_type() == field) return true;
+    reader.skip();
+  }
+  return false;
+}
+
+inline std::string_view take_bytes(protozero::pbf_reader& reader) {
+  const protozero::data_view view = reader.get_view();
+  return {view.data(), view.size()};
+}
+
+/// An encoded protobuf message. A field given twice has its last value, as protobuf has it.
+/// Damage throws protozero::exception.
+class Message {
+ public:
+  Message() = default;
+  explicit Message(std::string_view bytes) : bytes_(bytes) {}
+
+  [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  [[nodiscard]] protozero::pbf_reader reader() const { return {bytes_.data(), bytes_.size()}; }
+
+  /// Calls `use` with the bytes of each occurrence of a string or message field.
+  template <class Use>
+  void each(Field field, Use use) const {
+    for (auto fields = reader(); seek(fields, field);) use(take_bytes(fields));
+  }
+
+  [[nodiscard]] bool has(Field field) const {
+    auto fields = reader();
+    return seek(fields, field);
+  }
+  [[nodiscard]] std::string_view text(Field field) const {
+    std::string_view found;
+    each(field, [&](std::string_view value) { found = value; });
+    return found;
+  }
+  [[nodiscard]] Message message(Field field) const { return Message(text(field)); }
+  [[nodiscard]] std::int64_t integer(Field field, std::int64_t otherwise = 0) const {
+    for (auto fields = reader(); seek(fields, field);) otherwise = fields.get_int64();
+    return otherwise;
+  }
+  [[nodiscard]] float real(Field field, float otherwise) const {
+    for (auto fields = reader(); seek(fields, field);) otherwise = fields.get_float();
+    return otherwise;
+  }
+
+ private:
+  std::string_view bytes_;
+};
+
+inline Message take_message(protozero::pbf_reader& reader) { return Message(take_bytes(reader)); }
+
+}  // namespace ortwise::model::onnx
