@@ -1,0 +1,19 @@
+add_library(fake_ort MODULE entry.cpp providers.cpp runs.cpp script.cpp sessions.cpp)
+target_include_directories(fake_ort SYSTEM PRIVATE ${ORTWISE_ORT_INCLUDE_DIR})
+target_link_libraries(fake_ort PRIVATE
+  ortwise_warnings nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+# Hidden symbols keep the state of several copies in one process apart.
+set_target_properties(fake_ort PROPERTIES
+  OUTPUT_NAME onnxruntime
+  SUFFIX ${CMAKE_SHARED_LIBRARY_SUFFIX}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_ort
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+
+# Every test program links the support code, so each finds the library built.
+add_dependencies(ortwise_test_support fake_ort)
+
+add_executable(test_fake_ort fake_test.cpp)
+target_link_libraries(test_fake_ort PRIVATE
+  ortwise_test_support ortwise_base ortwise_os ortwise_store ortwise_runtime)
+gtest_discover_tests(test_fake_ort DISCOVERY_MODE PRE_TEST)
