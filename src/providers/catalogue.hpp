@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,11 @@ namespace ortwise::providers {
 /// offer it. Throws unknown_provider, naming `origin`. The reference stays valid for ever.
 [[nodiscard]] const ProviderSpec& spec_of(std::string_view name, std::string_view origin = {});
 [[nodiscard]] const ProviderSpec& spec_of(const Provider& provider);
+/// A string converts to both of those parameters, so it needs an overload of its own.
+template <std::convertible_to<std::string_view> Name>
+[[nodiscard]] const ProviderSpec& spec_of(const Name& name) {
+  return spec_of(std::string_view(name), {});
+}
 
 /// The provider that every answer is held against.
 [[nodiscard]] const ProviderSpec& cpu();
