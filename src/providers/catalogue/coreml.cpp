@@ -21,7 +21,7 @@ std::uint32_t legacy_flags(const Append& call) {
               {"MLComputeUnits", "EnableOnSubgraphs", "RequireStaticInputShapes", "ModelFormat"},
               first_with_keys);
   const std::string units = value_of(call.options, "MLComputeUnits");
-  if (units == "CPUAndGPU") expect_release(call, 20, "the compute units CPUAndGPU");
+  if (units == "CPUAndGPU") expect_release(call, 20, "the choice CPUAndGPU");
   std::uint32_t flags = 0;
   if (units == "CPUOnly") flags |= 0x01U;
   if (is_on(call.options, "EnableOnSubgraphs")) flags |= 0x02U;
