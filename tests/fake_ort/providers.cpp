@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <new>
 
 #include "proxy.hpp"
 
@@ -114,7 +115,7 @@ OrtStatus* by_name(OrtSessionOptions* session, const char* name, Strings keys, S
 // Only ROCm's option object has a public layout, so that one stands for all of them.
 template <class Object>
 OrtStatus* create_object(Object** out) noexcept {
-  *out = reinterpret_cast<Object*>(new OrtROCMProviderOptions);
+  *out = reinterpret_cast<Object*>(new (std::nothrow) OrtROCMProviderOptions);
   return nullptr;
 }
 
@@ -192,7 +193,7 @@ void override_providers(OrtApi& api) {
   api.GetAvailableProviders = [](char*** out, int* count) noexcept -> OrtStatus* {
     const auto names = Script().providers();
     *count = static_cast<int>(names.size());
-    *out = new char*[names.size()];
+    *out = new (std::nothrow) char*[names.size()];
     std::ranges::transform(names, *out, [](const auto& name) { return ::strdup(name.c_str()); });
     return nullptr;
   };
@@ -235,11 +236,13 @@ void override_providers(OrtApi& api) {
 }  // namespace fake
 
 // A real build that lacks a provider lacks its symbol too. Here the call fails instead.
-#define FAKE_SYMBOL(suffix, Type, name, ...)                                              \
-  FAKE_EXPORT OrtStatus* OrtSessionOptionsAppendExecutionProvider_##suffix(               \
-      OrtSessionOptions* options, Type name) noexcept { /* NOLINT(*-macro-parentheses) */ \
-    return fake::by_symbol(#suffix, options, fake::argument(#name, name), __VA_ARGS__);   \
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
+#define FAKE_SYMBOL(suffix, Type, name, ...)                                            \
+  FAKE_EXPORT OrtStatus* OrtSessionOptionsAppendExecutionProvider_##suffix(             \
+      OrtSessionOptions* options, Type name) noexcept {                                 \
+    return fake::by_symbol(#suffix, options, fake::argument(#name, name), __VA_ARGS__); \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 FAKE_SYMBOL(CPU, int, use_arena, {})
 FAKE_SYMBOL(ArmNN, int, use_arena, {.last = 24})

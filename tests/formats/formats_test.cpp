@@ -201,6 +201,7 @@ TEST(Numpy, ReadsFromAPipe) {
   for (const std::string& bytes : {array, zipped("a.npy", array)}) {
     const auto writer = std::async(std::launch::async, [&] { write_file("pipe", bytes); });
     EXPECT_EQ(read_numpy(scratch() / "pipe").at(0).second.size(), 100'000U);
+    writer.wait();
   }
 }
 
