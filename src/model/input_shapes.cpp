@@ -86,7 +86,7 @@ ChosenShapes choose_shapes(const std::vector<ValueInfo>& inputs, const std::vect
     if (!name.empty()) sizes.learn(name, size);
   }
   // Highest rank first: [N,3,H,W] shows that N is the batch, which [N] does not.
-  std::ranges::stable_sort(open, std::greater(), [&](auto i) { return inputs[i].shape->size(); });
+  std::ranges::sort(open, {}, [&](auto i) { return std::pair(-std::ssize(*inputs[i].shape), i); });
   for (const std::size_t i : open) {
     const auto batch = batch_axis(inputs[i], roles[i]);
     for (std::size_t axis = 0; axis < inputs[i].shape->size(); ++axis) {
