@@ -8,7 +8,7 @@ namespace ortwise {
 
 /// Where to look for ONNX Runtime besides the standard places (docs/runtimes.md).
 struct RuntimeSearch {
-  /// A library or a folder. When set, nothing else is searched.
+  /// A library or a folder. When set, no other runtime is used.
   std::filesystem::path path;
   /// The application's own folders, each searched with its linux, macos or windows subfolder.
   std::vector<std::filesystem::path> asset_folders;

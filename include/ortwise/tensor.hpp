@@ -94,7 +94,7 @@ class Tensor {
   [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
   /// The number of elements.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  /// True for an output that was left on the accelerator. It can be fed to a run, not read.
+  /// True for an output that was left on the accelerator. Feed it to a run, or `clone` it to read.
   [[nodiscard]] bool on_device() const noexcept { return on_device_; }
 
   /// Throws unless T is the element type.
@@ -112,6 +112,7 @@ class Tensor {
   [[nodiscard]] std::span<const std::byte> bytes() const;
   [[nodiscard]] std::span<std::byte> mutable_bytes();
 
+  /// A writable copy in main memory.
   [[nodiscard]] Tensor clone() const;
 
  private:

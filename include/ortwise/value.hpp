@@ -43,12 +43,13 @@ struct Input {
 
 using Inputs = std::vector<Input>;
 
-/// A run's results, in the model's order. They stay valid after the session has gone.
+/// A run's results, in the model's order. Cheap to copy. They never change while the caller holds
+/// them or one of their tensors, and they stay valid after the session has gone.
 class Outputs {
  public:
   Outputs() = default;
 
-  [[nodiscard]] std::size_t size() const noexcept { return values_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept { return values_ ? values_->size() : 0; }
   [[nodiscard]] const std::string& name(std::size_t index) const;
 
   [[nodiscard]] const Value& value(std::size_t index) const;
@@ -61,7 +62,7 @@ class Outputs {
   friend struct TensorAccess;
 
   std::shared_ptr<const std::vector<std::string>> names_;
-  std::vector<Value> values_;
+  std::shared_ptr<std::vector<Value>> values_;
 };
 
 }  // namespace ortwise

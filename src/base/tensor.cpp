@@ -109,7 +109,7 @@ Tensor Tensor::zeros(DType dtype, Shape shape) {
 std::span<const std::byte> Tensor::bytes() const {
   if (on_device_) {
     throw Error(ErrorCode::usage, "cannot read this tensor", "it was left on the accelerator",
-                "feed it to the next run, or do not ask for it to stay on the device");
+                "read a clone() of it");
   }
   return {data_, size_ * element_size(dtype_)};
 }
@@ -124,6 +124,7 @@ std::span<std::byte> Tensor::mutable_bytes() {
 
 Tensor Tensor::clone() const {
   if (dtype_ == DType::undefined) return {};
+  if (on_device_) return static_cast<const DeviceMemory*>(owner_.get())->download();
   if (dtype_ == DType::string) {
     const auto strings = data<std::string>();
     return from(std::vector(strings.begin(), strings.end()), shape_);

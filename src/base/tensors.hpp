@@ -21,6 +21,10 @@ namespace ortwise {
 /// "[1,3,224,224]"
 [[nodiscard]] std::string shape_text(const Shape& shape);
 
+/// "input_ids[1,16] mask[1,16]", in order of name.
+[[nodiscard]] std::string shapes_text(const Inputs& inputs);
+[[nodiscard]] Inputs clone(const Inputs& inputs);
+
 /// An element of a floating, integer or boolean tensor.
 [[nodiscard]] double element_at(const Tensor& tensor, std::size_t index);
 /// `value` must fit the type; floats round to nearest.
@@ -30,9 +34,16 @@ void set_element(Tensor& tensor, std::size_t index, double value);
 void collect_tensors(const Value& value, std::vector<const Tensor*>& tensors);
 [[nodiscard]] Value clone(const Value& value);
 
+/// What owns a tensor that lies on an accelerator.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
+  [[nodiscard]] virtual Tensor download() const = 0;
+};
+
 /// The library's way into the public value types.
 struct TensorAccess {
-  /// Trusts its arguments. For a device tensor, `owner` points to the runtime's handle.
+  /// Trusts its arguments. For a device tensor, `owner` points to a DeviceMemory.
   static Tensor make(DType dtype, Shape shape, std::size_t size, void* data,
                      std::shared_ptr<void> owner, bool on_device = false) {
     Tensor tensor;
@@ -52,11 +63,12 @@ struct TensorAccess {
                          std::vector<Value> values) {
     Outputs outputs;
     outputs.names_ = std::move(names);
-    outputs.values_ = std::move(values);
+    outputs.values_ = std::make_shared<std::vector<Value>>(std::move(values));
     return outputs;
   }
-  static std::vector<Value>& values(Outputs& outputs) { return outputs.values_; }
-  static const std::vector<Value>& values(const Outputs& outputs) { return outputs.values_; }
+  static const std::shared_ptr<std::vector<Value>>& values(const Outputs& outputs) {
+    return outputs.values_;
+  }
 };
 
 }  // namespace ortwise

@@ -34,11 +34,11 @@ const Tensor& Value::tensor() const {
 }
 
 const Value& Outputs::value(std::size_t index) const {
-  if (index >= values_.size()) {
+  if (index >= size()) {
     throw Error(ErrorCode::usage, fmt::format("there is no output {}", index),
-                fmt::format("the model gave {}", values_.size()), "count outputs from 0");
+                fmt::format("the model gave {}", size()), "count outputs from 0");
   }
-  return values_[index];
+  return (*values_)[index];
 }
 
 const std::string& Outputs::name(std::size_t index) const {
@@ -70,6 +70,24 @@ Value clone(const Value& value) {
   for (const Value& item : value.items()) items.push_back(clone(item));
   if (value.kind() == ValueKind::map) return Value::map(items[0].tensor(), items[1].tensor());
   return Value::sequence(std::move(items));
+}
+
+Inputs clone(const Inputs& inputs) {
+  Inputs copy;
+  for (const Input& input : inputs) copy.push_back({input.name, clone(input.value)});
+  return copy;
+}
+
+std::string shapes_text(const Inputs& inputs) {
+  std::vector<std::string> parts;
+  for (const Input& input : inputs) {
+    std::vector<const Tensor*> tensors;
+    collect_tensors(input.value, tensors);
+    std::string& part = parts.emplace_back(input.name);
+    for (const Tensor* tensor : tensors) part += shape_text(tensor->shape());
+  }
+  std::ranges::sort(parts);
+  return join(parts, " ");
 }
 
 }  // namespace ortwise

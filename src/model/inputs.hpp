@@ -8,6 +8,9 @@
 
 namespace ortwise::model {
 
+/// For models that refuse the usual size: audio windows, strided convolutions.
+inline constexpr std::int64_t larger_dynamic_size = 512;
+
 struct Recipe {
   std::uint64_t seed = 0;
   /// For dynamic dimensions that nothing else settles; the batch is 1.

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ortwise::os {
 
@@ -44,6 +45,10 @@ void read_chunks(const Path& file, const std::function<void(std::span<const std:
 /// Throws io, also for a file over `limit` bytes.
 [[nodiscard]] std::string read_file(const Path& file, std::size_t limit = std::size_t{64} << 20U);
 [[nodiscard]] std::optional<std::string> try_read_file(const Path& file);
+
+/// The names in a folder, in no order; none if it cannot be read. Several times quicker than
+/// std::filesystem on the system's large library folders.
+[[nodiscard]] std::vector<std::string> list_folder(const Path& folder);
 
 /// A unique, hidden name beside `target`, to write to before renaming.
 [[nodiscard]] Path temporary_name(const Path& target);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <ortwise/error.hpp>
+#include <ortwise/log.hpp>
+#include <ortwise/provider_options.hpp>
+#include <ortwise/session.hpp>

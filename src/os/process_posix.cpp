@@ -1,0 +1,243 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <system_error>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/stopwatch.hpp"
+#include "base/text.hpp"
+#include "os/descriptor_posix.hpp"
+#include "os/process.hpp"
+
+#ifdef __APPLE__
+#include <crt_externs.h>
+#define environ (*_NSGetEnviron())
+#endif
+
+namespace ortwise::os {
+namespace {
+
+constexpr int channel_number = 3;
+constexpr std::size_t output_kept = 16384;
+
+[[noreturn]] void cannot_start(const std::string& program, int error) {
+  throw Error(ErrorCode::io, "cannot start " + program, std::generic_category().message(error),
+              "check that it is installed and may be executed");
+}
+
+// Above the numbers that the child's ends are moved to, even if the host has closed its stdin.
+std::pair<Descriptor, Descriptor> socket_pair(const Path& executable) {
+  std::array<int, 2> ends{};
+#ifdef SOCK_CLOEXEC
+  constexpr int type = SOCK_STREAM | SOCK_CLOEXEC;
+#else
+  constexpr int type = SOCK_STREAM;
+#endif
+  if (::socketpair(AF_UNIX, type, 0, ends.data()) != 0) cannot_start(executable, errno);
+  const auto lift = [](const Descriptor& end) {
+    return Descriptor(::fcntl(end.get(), F_DUPFD_CLOEXEC, channel_number + 1));
+  };
+  return {lift(Descriptor(ends[0])), lift(Descriptor(ends[1]))};
+}
+
+// `moves` are (from, to) pairs of descriptors. A detached child gets no stdin and no Ctrl-C.
+pid_t spawn(const std::vector<std::string>& command, const std::vector<std::pair<int, int>>& moves,
+            bool detached) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  for (const auto& [from, to] : moves) ::posix_spawn_file_actions_adddup2(&actions, from, to);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  if (detached) {
+    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    sigset_t signals;
+    sigemptyset(&signals);
+    ::posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    ::posix_spawnattr_setsigdefault(&attributes, &signals);
+    ::posix_spawnattr_setflags(
+        &attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  }
+  pid_t pid = -1;
+  const int error =
+      ::posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  ::posix_spawnattr_destroy(&attributes);
+  if (error != 0) cannot_start(command[0], error);
+  return pid;
+}
+
+pid_t wait_for(pid_t pid, int& status, int flags) {
+  pid_t result = -1;
+  while ((result = ::waitpid(pid, &status, flags)) < 0 && errno == EINTR) {
+  }
+  return result;
+}
+
+ssize_t move_some(int socket, std::span<const std::byte> bytes, int flags) {
+  return ::send(socket, bytes.data(), bytes.size(), flags | MSG_NOSIGNAL);
+}
+
+ssize_t move_some(int socket, std::span<std::byte> bytes, int flags) {
+  return ::recv(socket, bytes.data(), bytes.size(), flags);
+}
+
+// Sends constant bytes and receives into others. Calls `wait` whenever the socket is not ready.
+template <class Byte, class Wait>
+bool move_all(int socket, std::span<Byte> bytes, int flags, Wait wait) {
+  while (!bytes.empty()) {
+    const ssize_t count = move_some(socket, bytes, flags);
+    if (count > 0) {
+      bytes = bytes.subspan(static_cast<std::size_t>(count));
+    } else if (count < 0 && (errno == EAGAIN || errno == EINTR)) {
+      wait();
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+struct Child::State {
+  pid_t pid = -1;
+  Descriptor channel;
+  Descriptor output_end;
+  std::string output;
+
+  // Bounded, so that a child that never stops writing cannot hold off its time limit.
+  void drain() {
+    std::array<char, 4096> buffer{};
+    for (int turn = 0; turn < 256 && output_end.get() >= 0; ++turn) {
+      const ssize_t count = ::recv(output_end.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+      if (count == 0) output_end = Descriptor();
+      if (count <= 0) break;
+      output.append(buffer.data(), static_cast<std::size_t>(count));
+    }
+    if (output.size() > output_kept) output.erase(0, output.size() - output_kept);
+  }
+
+  void wait(short event, int timeout_ms) {
+    std::array<pollfd, 2> watched{{{channel.get(), event, 0}, {output_end.get(), POLLIN, 0}}};
+    ::poll(watched.data(), watched.size(), timeout_ms);
+    drain();
+  }
+};
+
+Child::Child(const Path& executable) : state_(std::make_unique<State>()) {
+  auto [channel, its_channel] = socket_pair(executable);
+  auto [output, its_output] = socket_pair(executable);
+  state_->pid = spawn({executable},
+                      {{its_output.get(), STDOUT_FILENO},
+                       {its_output.get(), STDERR_FILENO},
+                       {its_channel.get(), channel_number}},
+                      /*detached=*/true);
+  state_->channel = std::move(channel);
+  state_->output_end = std::move(output);
+}
+
+Child::~Child() { stop(0); }
+
+bool Child::send(std::span<const std::byte> bytes, const std::function<void()>& while_waiting) {
+  return move_all(state_->channel.get(), bytes, MSG_DONTWAIT, [&] {
+    while_waiting();
+    state_->wait(POLLOUT, 100);
+  });
+}
+
+bool Child::receive(std::span<std::byte> bytes, const std::function<void()>& while_waiting) {
+  return move_all(state_->channel.get(), bytes, MSG_DONTWAIT, [&] {
+    while_waiting();
+    state_->wait(POLLIN, 100);
+  });
+}
+
+const std::string& Child::output() {
+  state_->drain();
+  return state_->output;
+}
+
+std::uint64_t Child::resident_bytes() const {
+  const auto pages =
+      split(try_read_file(fmt::format("/proc/{}/statm", state_->pid)).value_or(""), ' ');
+  if (pages.size() < 2) return 0;
+  return static_cast<std::uint64_t>(parse_integer(pages[1]).value_or(0) * ::sysconf(_SC_PAGESIZE));
+}
+
+Exit Child::stop(int grace_ms) {
+  const pid_t pid = std::exchange(state_->pid, -1);
+  if (pid < 0) return {};
+  // Unlike closing, this reaches the child even if a fork of ours holds the descriptor too.
+  ::shutdown(state_->channel.get(), SHUT_RDWR);
+  state_->channel = Descriptor();
+  int status = 0;
+  pid_t waited = 0;
+  for (const Stopwatch watch;
+       (waited = wait_for(pid, status, WNOHANG)) == 0 && watch.ms() < grace_ms;) {
+    state_->wait(0, 1);
+  }
+  if (waited == 0) {
+    ::kill(-pid, SIGKILL);
+    waited = wait_for(pid, status, 0);
+  }
+  if (waited < 0) return {"a status that the application's SIGCHLD handling took"};
+  if (!WIFSIGNALED(status)) return {fmt::format("exit status {}", WEXITSTATUS(status))};
+  return {fmt::format("signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status))),
+          WTERMSIG(status) == SIGKILL};
+}
+
+bool parent::attach() {
+  struct stat status{};
+  if (::fstat(channel_number, &status) != 0 || !S_ISSOCK(status.st_mode)) return false;
+  ::fcntl(channel_number, F_SETFD, FD_CLOEXEC);
+  // A crash here is an expected outcome, not one to dump gigabytes for.
+  const rlimit no_core{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  // A thread, because the main one may be stuck in a driver when the parent dies.
+  std::thread([first = ::getppid()] {
+    while (::getppid() == first) {
+      pollfd hang_up{channel_number, 0, 0};
+      if (::poll(&hang_up, 1, 200) > 0) break;
+    }
+    if (::getpgrp() == ::getpid() && ::getppid() != first) ::kill(0, SIGKILL);
+    ::_exit(0);
+  }).detach();
+  return true;
+}
+
+bool parent::send(std::span<const std::byte> bytes) {
+  return move_all(channel_number, bytes, 0, [] {});
+}
+
+bool parent::receive(std::span<std::byte> bytes) {
+  return move_all(channel_number, bytes, 0, [] {});
+}
+
+bool run_program(const std::vector<std::string>& command) {
+  int status = 0;
+  const pid_t pid = spawn(command, {{STDERR_FILENO, STDOUT_FILENO}}, /*detached=*/false);
+  return wait_for(pid, status, 0) == pid && status == 0;
+}
+
+}  // namespace ortwise::os

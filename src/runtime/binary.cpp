@@ -1,0 +1,109 @@
+#include "runtime/binary.hpp"
+
+#include <cstdint>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "os/system.hpp"
+
+namespace ortwise::runtime {
+namespace {
+
+constexpr std::string_view elf_magic = "\177ELF";
+
+// Little-endian. Past the end it gives 0, so that a damaged file needs no other check.
+std::uint64_t number(std::string_view image, std::uint64_t offset, std::size_t size) {
+  if (offset > image.size() || size > image.size() - offset) return 0;
+  std::uint64_t value = 0;
+  while (size-- > 0) value = (value << 8U) | static_cast<unsigned char>(image[offset + size]);
+  return value;
+}
+
+std::string named(const std::map<std::uint64_t, std::string>& names, std::uint64_t machine) {
+  return names.contains(machine) ? names.at(machine) : fmt::format("machine type {}", machine);
+}
+
+struct Target {
+  std::string system;
+  /// Empty for a file that holds several.
+  std::string architecture;
+};
+
+std::optional<Target> target_of(std::string_view image) {
+  if (image.starts_with(elf_magic)) {
+    return Target{
+        "Linux",
+        named({{3, "x86"}, {40, "arm"}, {62, "x86_64"}, {183, "aarch64"}, {243, "riscv64"}},
+              number(image, 18, 2))};
+  }
+  if (image.starts_with("MZ")) {
+    return Target{"Windows", named({{0x14C, "x86"}, {0x8664, "x86_64"}, {0xAA64, "aarch64"}},
+                                   number(image, number(image, 0x3C, 4) + 4, 2))};
+  }
+  if (image.starts_with("\xCF\xFA\xED\xFE")) {
+    return Target{"macOS",
+                  named({{0x1000007, "x86_64"}, {0x100000C, "aarch64"}}, number(image, 4, 4))};
+  }
+  if (image.starts_with("\xCA\xFE\xBA\xBE")) return Target{"macOS", ""};
+  return std::nullopt;
+}
+
+std::string_view this_system() {
+  if (os::platform() == "windows") return "Windows";
+  return os::platform() == "darwin" || os::platform() == "ios" ? "macOS" : "Linux";
+}
+
+bool is_elf64(std::string_view image) {
+  return image.starts_with(elf_magic) && number(image, 4, 1) == 2;
+}
+
+// The loader maps segments without checking the file's size, and then dies of SIGBUS.
+bool is_cut_short(std::string_view image) {
+  for (std::uint64_t i = 0; is_elf64(image) && i < number(image, 56, 2); ++i) {
+    const std::uint64_t segment = number(image, 32, 8) + (i * number(image, 54, 2));
+    if (number(image, segment + 8, 8) + number(image, segment + 32, 8) > image.size()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<std::string> unloadable(std::string_view image) {
+  const auto target = target_of(image);
+  if (!target) return "it is not a shared library";
+  if (target->system != this_system()) return "it is built for " + target->system;
+  if (!target->architecture.empty() && target->architecture != os::architecture()) {
+    return fmt::format("it is built for the {} architecture, and this process is {}",
+                       target->architecture, os::architecture());
+  }
+  if (is_cut_short(image)) return "it is truncated";
+  return std::nullopt;
+}
+
+std::optional<bool> exports(std::string_view image, std::string_view symbol) {
+  constexpr std::uint64_t dynamic_symbols = 11;
+  constexpr std::uint64_t symbol_size = 24;
+  if (!is_elf64(image)) return std::nullopt;
+  const auto section = [&](std::uint64_t index) {
+    return number(image, 40, 8) + (index * number(image, 58, 2));
+  };
+  for (std::uint64_t i = 0; i < number(image, 60, 2); ++i) {
+    if (number(image, section(i) + 4, 4) != dynamic_symbols) continue;
+    const std::uint64_t names = number(image, section(number(image, section(i) + 40, 4)) + 24, 8);
+    const std::uint64_t first = number(image, section(i) + 24, 8);
+    const std::uint64_t end = std::min(first + number(image, section(i) + 32, 8), image.size());
+    for (std::uint64_t entry = first; entry < end; entry += symbol_size) {
+      const std::uint64_t name = names + number(image, entry, 4);
+      const bool defined = number(image, entry + 6, 2) != 0;
+      if (defined && name < image.size() && image.substr(name).starts_with(symbol) &&
+          number(image, name + symbol.size(), 1) == 0) {
+        return true;
+      }
+    }
+    return false;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ortwise::runtime

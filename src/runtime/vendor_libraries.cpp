@@ -1,0 +1,85 @@
+#include "runtime/vendor_libraries.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <stdexcept>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "os/library.hpp"
+#include "os/system.hpp"
+#include "runtime/places.hpp"
+
+namespace ortwise::runtime {
+namespace {
+
+bool is_vendor_library(const os::Path& file) {
+  static constexpr auto prefixes = std::to_array<std::string_view>(
+      {"libcuda.",        "libcudart",    "libcublas",    "libcudnn",     "libcufft.",
+       "libcurand",       "libnvJitLink", "libnvrtc",     "libnvinfer.",  "libnvinfer_plugin.",
+       "libnvonnxparser", "libtensorrt_", "libamdhip",    "libhip",       "libhsa-",
+       "librocblas",      "libMIOpen",    "libmigraphx.", "libmigraphx_", "libopenvino.",
+       "libOpenCL",       "libze_loader", "libQnn",       "libascend",    "libvulkan."});
+  const std::string name = file.filename().string();
+  return !contains(name, ".alt.") && (contains(name, ".so") || name.ends_with(".dylib")) &&
+         std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+}  // namespace
+
+std::optional<os::Path> bridge_owner() {
+  const std::string bridge = os::library_file_name("onnxruntime_providers_shared");
+  for (const os::Path& library : os::loaded_libraries()) {
+    std::error_code ignored;
+    if (library.filename() == bridge) return canonical(library.parent_path(), ignored);
+  }
+  return std::nullopt;
+}
+
+std::vector<os::Path> loaded_vendor_libraries() {
+  auto libraries = os::loaded_libraries();
+  std::erase_if(libraries, std::not_fn(is_vendor_library));
+  return libraries;
+}
+
+std::vector<os::Path> pip_vendor_libraries(const os::Path& runtime,
+                                           const std::vector<std::string>& folders) {
+  if (folders.empty()) return {};
+  std::vector<os::Path> roots = os::path_list("ORTWISE_RUNTIME_PATH");
+  if (runtime.parent_path().filename() == "capi") {
+    roots.insert(roots.begin(), runtime.parent_path().parent_path().parent_path());
+  }
+  std::ranges::copy(python_package_folders(), std::back_inserter(roots));
+  std::vector<os::Path> libraries;
+  for (const os::Path& root : roots) {
+    for (const std::string& folder : folders) {
+      if (os::open_to_others(root / folder)) continue;
+      std::ranges::copy_if(entries_starting(root / folder, "lib"), std::back_inserter(libraries),
+                           is_vendor_library);
+    }
+  }
+  return libraries;
+}
+
+void preload(std::vector<os::Path> libraries) {
+  std::set<os::Path> present;
+  for (const os::Path& library : os::loaded_libraries()) present.insert(library.filename());
+  const auto settle = [&](const os::Path& file) {
+    if (present.contains(file.filename())) return true;
+    try {
+      const os::Library loaded(file);
+      log(LogLevel::info, "preloaded " + file.string());
+      present.insert(file.filename());
+      return true;
+    } catch (const std::runtime_error& error) {
+      log(LogLevel::debug, error.what());
+      return false;
+    }
+  };
+  // One that needs another fails until that one is in, so go round while any succeeds.
+  while (std::erase_if(libraries, settle) > 0) {
+  }
+}
+
+}  // namespace ortwise::runtime
