@@ -1,0 +1,128 @@
+#include "engine/configuration.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <ortwise/error.hpp>
+
+#include "base/text.hpp"
+#include "hardware/cpu.hpp"
+#include "hardware/devices.hpp"
+#include "model/model.hpp"
+#include "providers/catalogue.hpp"
+#include "providers/json.hpp"
+#include "providers/options.hpp"
+
+namespace ortwise::engine {
+namespace {
+
+GraphOptimizationLevel ort_level(Optimization level) {
+  switch (level) {
+    case Optimization::none: return ORT_DISABLE_ALL;
+    case Optimization::basic: return ORT_ENABLE_BASIC;
+    case Optimization::extended: return ORT_ENABLE_EXTENDED;
+    case Optimization::all: break;
+  }
+  return ORT_ENABLE_ALL;
+}
+
+std::map<std::string, std::string> entries_for(const SessionSettings& settings) {
+  std::map<std::string, std::string> entries = settings.entries;
+  const Spinning spinning = settings.spinning.value_or(Spinning::during_run);
+  if (spinning == Spinning::during_run) entries.emplace("session.force_spinning_stop", "1");
+  if (spinning == Spinning::never) {
+    entries.emplace("session.intra_op.allow_spinning", "0");
+    entries.emplace("session.inter_op.allow_spinning", "0");
+  }
+  return entries;
+}
+
+void apply(const runtime::Runtime& runtime, OrtSessionOptions* options,
+           const SessionSettings& settings) {
+  const OrtApi& api = runtime.api();
+  // Never 0: ONNX Runtime would count the host's cores, and pin threads outside the mask.
+  runtime.check(api.SetIntraOpNumThreads(options, settings.intra_op_threads.value()));
+  const int inter_op_threads = std::max(1, settings.inter_op_threads.value_or(1));
+  runtime.check(api.SetInterOpNumThreads(options, inter_op_threads));
+  if (inter_op_threads > 1) runtime.check(api.SetSessionExecutionMode(options, ORT_PARALLEL));
+  if (!settings.cpu_arena.value_or(true)) runtime.check(api.DisableCpuMemArena(options));
+  if (!settings.memory_pattern.value_or(true)) runtime.check(api.DisableMemPattern(options));
+  runtime.check(api.SetSessionGraphOptimizationLevel(
+      options, ort_level(settings.optimization.value_or(Optimization::all))));
+  for (const auto& [name, size] : settings.fixed_dimensions) {
+    runtime.check(api.AddFreeDimensionOverrideByName(options, name.c_str(), size));
+  }
+  for (const auto& [key, value] : entries_for(settings)) {
+    runtime.check(api.AddSessionConfigEntry(options, key.c_str(), value.c_str()));
+  }
+  for (const os::Path& library : settings.custom_op_libraries) {
+    runtime.check(api.RegisterCustomOpsLibrary_V2(options, absolute(library).c_str()));
+  }
+}
+
+std::string stamp_text(const os::Path& file) {
+  return os::stamp(file).value_or(os::FileStamp{}).text + ' ';
+}
+
+}  // namespace
+
+Traits traits_of(const Candidate& candidate) {
+  Traits traits{.device_memory = providers::spec_of(candidate.providers.at(0)).device_memory};
+  for (const Provider& provider : candidate.providers) {
+    if (providers::is_cpu(provider)) continue;
+    const auto& spec = providers::spec_of(provider);
+    const auto options = providers::ort_options(provider);
+    traits.cpu_only = false;
+    traits.reduces_precision |= spec.reduces_precision && spec.reduces_precision(options);
+    traits.compiles |= spec.use_compile_cache != nullptr;
+    traits.captures_graphs |= spec.captures_graphs && spec.captures_graphs(options);
+    traits.crashes_on_empty_tensors |= spec.crashes_on_empty_tensors;
+    if (spec.exclusion) traits.exclusion = std::max(traits.exclusion, spec.exclusion(options));
+  }
+  return traits;
+}
+
+SessionSettings effective_settings(const Candidate& candidate) {
+  SessionSettings settings = candidate.settings;
+  for (const Provider& provider : candidate.providers) {
+    const auto& spec = providers::spec_of(provider);
+    if (spec.configure && !providers::is_cpu(provider)) {
+      spec.configure(providers::ort_options(provider), settings);
+    }
+  }
+  return settings;
+}
+
+std::string libraries_identity(const Candidate& candidate) {
+  std::string text = stamp_text(candidate.runtime);
+  for (const auto& [token, plugin] : candidate.plugins) text += stamp_text(plugin);
+  for (const os::Path& file : candidate.settings.custom_op_libraries) text += stamp_text(file);
+  return text;
+}
+
+std::string identity(const Model& model, const Candidate& candidate, const store::Cache& cache) {
+  return join({model::fingerprint(model, cache), dump_json(providers::candidate_json(candidate)),
+               libraries_identity(candidate), hardware::cpu_identity(), hardware::driver_identity(),
+               ORTWISE_VERSION},
+              "\n");
+}
+
+OwnedSessionOptions make_session_options(runtime::Runtime& runtime,
+                                         const SessionSettings& settings) {
+  try {
+    // Custom-op libraries and providers log as they load, which needs the environment's logger.
+    static_cast<void>(runtime.env());
+    OrtSessionOptions* raw = nullptr;
+    runtime.check(runtime.api().CreateSessionOptions(&raw));
+    OwnedSessionOptions options(raw, runtime.api().ReleaseSessionOptions);
+    apply(runtime, raw, settings);
+    return options;
+  } catch (const runtime::Failure& failure) {
+    throw Error(ErrorCode::bad_option, "ONNX Runtime refuses the session's settings",
+                failure.what(), "correct or leave out the setting that it names");
+  }
+}
+
+}  // namespace ortwise::engine

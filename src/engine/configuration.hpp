@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <ortwise/candidate.hpp>
+#include <ortwise/model.hpp>
+
+#include "providers/spec.hpp"
+#include "runtime/runtime.hpp"
+#include "store/records.hpp"
+
+namespace ortwise::engine {
+
+/// What a candidate's providers, with their options, ask of those who run it.
+struct Traits {
+  bool cpu_only = true;
+  bool reduces_precision = false;
+  bool compiles = false;
+  bool captures_graphs = false;
+  bool crashes_on_empty_tensors = false;
+  providers::Exclusion exclusion = providers::Exclusion::none;
+  /// Of the first provider.
+  std::string device_memory;
+};
+
+[[nodiscard]] Traits traits_of(const Candidate& candidate);
+
+/// The candidate's settings, as its providers need them.
+[[nodiscard]] SessionSettings effective_settings(const Candidate& candidate);
+
+/// Text that changes whenever one of the candidate's libraries does.
+[[nodiscard]] std::string libraries_identity(const Candidate& candidate);
+/// Text that changes whenever anything does that a compiled model or a verdict depends on.
+[[nodiscard]] std::string identity(const Model& model, const Candidate& candidate,
+                                   const store::Cache& cache);
+
+/// Throws provider_failed if another runtime has taken the bridge that the candidate needs.
+void expect_bridge_free(const Candidate& candidate);
+
+using OwnedSessionOptions = runtime::Owned<OrtSessionOptions>;
+
+/// Throws bad_option.
+[[nodiscard]] OwnedSessionOptions make_session_options(runtime::Runtime& runtime,
+                                                       const SessionSettings& settings);
+
+/// Throws provider_failed, with the real cause. `compile_cache` may be empty.
+void append_providers(runtime::Runtime& runtime, OrtSessionOptions* session_options,
+                      const Candidate& candidate, const os::Path& compile_cache);
+
+}  // namespace ortwise::engine

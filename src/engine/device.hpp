@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "engine/values.hpp"
+
+namespace ortwise::engine {
+
+class Engine;
+
+/// An engine's way to its provider's own memory. Throws runtime::Failure.
+class DeviceLink {
+ public:
+  explicit DeviceLink(Engine& engine) : engine_(engine) {}
+
+  /// Runs, and leaves the marked outputs on the device.
+  Outputs run_leaving(const std::vector<bool>& on_device, const std::vector<const char*>& names,
+                      const std::vector<const OrtValue*>& inputs, OrtRunOptions* options);
+
+  /// Runs a provider that captures graphs. A replay ignores the buffers that it is given and uses
+  /// those that it was captured with, so each shape gets fixed ones, and data is copied through.
+  /// `options` may be null, and is changed if not.
+  Outputs replay(const Inputs& inputs, OrtRunOptions* options);
+
+  [[nodiscard]] Tensor download(const OrtValue* tensor);
+
+ private:
+  struct Capture {
+    std::size_t id = 0;
+    std::vector<OwnedValue> inputs;
+    std::vector<OwnedValue> outputs;
+  };
+
+  [[nodiscard]] const OrtMemoryInfo* memory();
+  [[nodiscard]] OwnedValue allocate(const Tensor& like);
+  void copy(DType dtype, const OrtValue* from, OrtValue* to);
+  Outputs run_uncaptured(const Inputs& inputs, OrtRunOptions* options);
+  Outputs run_captured(Capture& capture, const Inputs& inputs, OrtRunOptions* options);
+
+  Engine& engine_;
+  std::recursive_mutex mutex_;
+  runtime::Owned<OrtMemoryInfo> memory_{nullptr, nullptr};
+  runtime::Owned<OrtAllocator> allocator_{nullptr, nullptr};
+  std::map<DType, std::shared_ptr<Engine>> copiers_;
+  std::map<std::string, Capture> captures_;
+};
+
+/// ONNX Runtime's value for a device tensor, or null if `engine` cannot reach that device.
+[[nodiscard]] const OrtValue* handle_on(const Engine& engine, const Tensor& tensor);
+
+}  // namespace ortwise::engine

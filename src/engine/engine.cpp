@@ -1,0 +1,161 @@
+#include "engine/engine.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/tensors.hpp"
+#include "base/text.hpp"
+#include "engine/device.hpp"
+#include "model/inputs.hpp"
+#include "model/model.hpp"
+#include "providers/catalogue.hpp"
+#include "store/folders.hpp"
+
+namespace ortwise::engine {
+namespace {
+
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
+
+std::string load_remedy(const std::string& cause) {
+  if (contains(cause, "is not a registered function/op")) {
+    return "name the library with that operator in the session's custom_op_libraries";
+  }
+  if (contains(cause, "IR version") || contains(lower(cause), "opset")) {
+    return "get a newer runtime with 'ortwise runtimes install cpu', or export for an older opset";
+  }
+  return "check it with onnx.checker, and export it again or try a newer runtime";
+}
+
+}  // namespace
+
+Engine::Engine(Model model, Candidate candidate, const store::Cache& cache, Record record)
+    : model_(std::move(model)),
+      candidate_(std::move(candidate)),
+      traits_(traits_of(candidate_)),
+      runtime_(runtime::Runtime::load(candidate_.runtime)),
+      serial_(next_serial()),
+      output_names_(std::make_shared<std::vector<std::string>>()) {
+  model::expect_supported(model_, runtime_.version());
+  model::expect_unchanged(model_);
+  for (const ValueInfo& output : model_.info().outputs) output_names_->push_back(output.name);
+  for (const std::string& name : *output_names_) output_pointers_.push_back(name.c_str());
+  const auto lock = exclude();
+  try {
+    load(cache, record);
+  } catch (const runtime::Failure& failure) {
+    session_.reset();
+    const std::string& name = model_.impl().display_name;
+    if (traits_.cpu_only) {
+      throw Error(ErrorCode::bad_model,
+                  fmt::format("ONNX Runtime {} cannot load {}", runtime_.version(), name),
+                  failure.what(), load_remedy(failure.what()));
+    }
+    throw Error(ErrorCode::bad_model,
+                fmt::format("{} cannot load {}", candidate_.providers[0].name, name),
+                failure.what(), "use another provider for this model, or a newer runtime");
+  }
+}
+
+void Engine::load(const store::Cache& cache, Record record) {
+  if (traits_.cpu_only) {
+    Loaded loaded = load_through_store(runtime_, model_, candidate_, cache);
+    session_ = std::move(loaded.session);
+    warm_ = loaded.warm;
+    return;
+  }
+  const auto options = make_session_options(runtime_, effective_settings(candidate_));
+  os::Path compiled;
+  if (cache.enabled() && traits_.compiles) {
+    compiled =
+        store::open_folder(cache, store::compiled_models, identity(model_, candidate_, cache));
+  }
+  append_providers(runtime_, options.get(), candidate_, compiled);
+  if (record == Record::placement) recorder_.attach(runtime_, options.get());
+  session_ = load_model(runtime_, model_, options.get());
+  if (record == Record::placement) {
+    placement_ = recorder_.read(runtime_, session());
+    quiet_ = make_run_options(runtime_);
+  }
+  if (!traits_.device_memory.empty()) device_ = std::make_unique<DeviceLink>(*this);
+  if (!compiled.empty()) store::evict(cache);
+}
+
+Engine::~Engine() {
+  const auto lock = exclude();
+  device_.reset();
+  session_.reset();
+}
+
+std::unique_lock<std::recursive_mutex> Engine::exclude() {
+  static auto& process_mutex = *new std::recursive_mutex;
+  switch (traits_.exclusion) {
+    case providers::Exclusion::process: return std::unique_lock(process_mutex);
+    case providers::Exclusion::session: return std::unique_lock(session_mutex_);
+    case providers::Exclusion::none: break;
+  }
+  return {};
+}
+
+Outputs Engine::make_outputs(std::vector<Value> values) const {
+  return TensorAccess::outputs(output_names_, std::move(values));
+}
+
+Outputs Engine::run(const Inputs& inputs, const RunOptions& options, Lane* lane) {
+  // ONNX Runtime checks the rest, and ours would only repeat it.
+  if (inputs.size() != model_.info().inputs.size()) model::check_inputs(model_, inputs);
+  const auto lock = exclude();
+  try {
+    std::optional<Interrupt> interrupt;
+    if (options.deadline || options.stop.stop_possible()) {
+      expect_wanted(options);
+      interrupt.emplace(runtime_, options);
+    }
+    OrtRunOptions* handle = interrupt ? interrupt->handle() : quiet_.get();
+    if (traits_.captures_graphs && device_) {
+      return device_->replay(inputs, interrupt ? handle : nullptr);
+    }
+    return lane != nullptr ? lane->run(*this, inputs, handle) : run_in_own_lane(inputs, handle);
+  } catch (const runtime::Failure& failure) {
+    expect_wanted(options);
+    explain_failure(inputs, failure.what());
+  }
+}
+
+Outputs Engine::run_in_own_lane(const Inputs& inputs, OrtRunOptions* options) {
+  for (SharedLane& shared : lanes_) {
+    if (shared.taken.test_and_set(std::memory_order_acquire)) continue;
+    const auto give_back = [](SharedLane* done) { done->taken.clear(std::memory_order_release); };
+    const std::unique_ptr<SharedLane, decltype(give_back)> held(&shared, give_back);
+    return shared.lane.run(*this, inputs, options);
+  }
+  return Lane().run(*this, inputs, options);
+}
+
+void Engine::explain_failure(const Inputs& inputs, const std::string& cause) const {
+  model::check_inputs(model_, inputs);
+  const std::string message =
+      fmt::format("{} cannot run {} on {}", candidate_.providers[0].name,
+                  model_.impl().display_name, inputs.empty() ? "no input" : shapes_text(inputs));
+  if (contains(cause, "Failed to allocate") || contains(cause, "bad_alloc")) {
+    throw Error(ErrorCode::run_failed, message, cause, "give a smaller input, or more memory");
+  }
+  if (!traits_.cpu_only) {
+    throw Error(ErrorCode::run_failed, message, cause,
+                "add cpu to the list of providers, so that it takes over such calls");
+  }
+  throw Error(ErrorCode::bad_input, message, cause,
+              "check the inputs' sizes and values against what the model was made for");
+}
+
+void discard_compiled(const Model& model, const Candidate& candidate, const store::Cache& cache) {
+  if (!cache.enabled() || !traits_of(candidate).compiles) return;
+  store::discard(cache, store::compiled_models, identity(model, candidate, cache));
+}
+
+}  // namespace ortwise::engine

@@ -1,0 +1,51 @@
+#include "engine/interrupt.hpp"
+
+#include <condition_variable>
+#include <mutex>
+
+#include <ortwise/error.hpp>
+
+namespace ortwise::engine {
+namespace {
+
+std::function<void()> terminator(const OrtApi& api, OrtRunOptions* handle) {
+  return [&api, handle] { api.ReleaseStatus(api.RunOptionsSetTerminate(handle)); };
+}
+
+}  // namespace
+
+OwnedRunOptions make_run_options(const runtime::Runtime& runtime) {
+  OrtRunOptions* raw = nullptr;
+  runtime.check(runtime.api().CreateRunOptions(&raw));
+  OwnedRunOptions options(raw, runtime.api().ReleaseRunOptions);
+  // A session that recorded its placement would otherwise go on logging verbosely.
+  runtime.check(runtime.api().RunOptionsSetRunLogSeverityLevel(raw, ORT_LOGGING_LEVEL_WARNING));
+  return options;
+}
+
+void expect_wanted(const RunOptions& options) {
+  if (options.stop.stop_requested()) {
+    throw Error(ErrorCode::cancelled, "the run was cancelled", "its stop token was signalled",
+                "run again with a fresh token; the session is still good");
+  }
+  if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
+    throw Error(ErrorCode::deadline_exceeded, "the run was stopped", "its deadline passed",
+                "allow more time, or give a smaller input; the session is still good");
+  }
+}
+
+Interrupt::Interrupt(const runtime::Runtime& runtime, const RunOptions& options)
+    : handle_(make_run_options(runtime)),
+      on_stop_(options.stop, terminator(runtime.api(), handle_.get())) {
+  if (!options.deadline) return;
+  timer_ = std::jthread(
+      [deadline = *options.deadline,
+       terminate = terminator(runtime.api(), handle_.get())](const std::stop_token& finished) {
+        std::mutex mutex;
+        std::unique_lock lock(mutex);
+        std::condition_variable_any().wait_until(lock, finished, deadline, [] { return false; });
+        if (!finished.stop_requested()) terminate();
+      });
+}
+
+}  // namespace ortwise::engine

@@ -1,0 +1,174 @@
+#include "engine/lane.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/tensors.hpp"
+#include "engine/device.hpp"
+#include "engine/engine.hpp"
+
+namespace ortwise::engine {
+namespace {
+
+// `outputs = binding.run()` in a loop needs two, and a short pipeline a few more.
+constexpr std::size_t max_slots = 4;
+// Beyond this, allocation is nothing beside the run, and keeping the memory would surprise.
+constexpr std::size_t small_bytes = std::size_t{64} << 10U;
+
+bool is_an_input(const ModelInfo& model, const std::string& name) {
+  return std::ranges::count(model.inputs, name, &ValueInfo::name) > 0;
+}
+
+// How many of the output's dimensions the input shapes leave open.
+std::size_t open_dimensions(const ModelInfo& model, const ValueInfo& output) {
+  if (!output.shape) return SIZE_MAX;
+  const auto is_open = [&](const Dimension& dimension) {
+    const auto has_it = [&](const ValueInfo& input) {
+      return input.shape && std::ranges::count(*input.shape, dimension.name, &Dimension::name) > 0;
+    };
+    return dimension.size < 0 &&
+           (dimension.name.empty() || std::ranges::none_of(model.inputs, has_it));
+  };
+  return static_cast<std::size_t>(std::ranges::count_if(*output.shape, is_open));
+}
+
+}  // namespace
+
+Outputs Lane::run(Engine& engine, const Inputs& inputs, OrtRunOptions* options) {
+  if (engine_serial_ != engine.serial()) move_to(engine);
+  feed(engine, inputs);
+  if (leaves_on_device_) {
+    return engine.device()->run_leaving(on_device_, input_names_, input_values_, options);
+  }
+  Outputs* slot = free_slot();
+  return slot != nullptr ? run_into(*slot, engine, options) : run_fresh(engine, options);
+}
+
+void Lane::move_to(const Engine& engine) {
+  engine_serial_ = engine.serial();
+  leaves_on_device_ = engine.device() != nullptr && std::ranges::count(on_device_, true) > 0;
+  feeds_.clear();
+  slots_.clear();
+  reusable_.clear();
+  const ModelInfo& model = engine.model().info();
+  // Given a buffer of the wrong shape, the CPU provider fails and the run is repeated. A copy
+  // from a device compares only sizes, which settles no more than one dimension.
+  std::size_t open_allowed = 0;
+  if (bound_) open_allowed = engine.traits().cpu_only ? SIZE_MAX : 1;
+  for (const ValueInfo& output : model.outputs) {
+    reusable_.push_back(output.kind == ValueKind::tensor && output.dtype != DType::string &&
+                        !output.optional && !is_an_input(model, output.name) &&
+                        open_dimensions(model, output) <= open_allowed);
+  }
+  fetches_.resize(model.outputs.size());
+}
+
+void Lane::feed(Engine& engine, const Inputs& inputs) {
+  feeds_.resize(inputs.size());
+  input_names_.clear();
+  input_values_.clear();
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Value& value = inputs[i].value;
+    if (value.kind() == ValueKind::none) continue;
+    Feed& feed = feeds_[i];
+    const Tensor* tensor = value.kind() == ValueKind::tensor ? &value.tensor() : nullptr;
+    if (tensor == nullptr || tensor->dtype() != feed.dtype || tensor->shape() != feed.shape) {
+      slots_.clear();
+      feed = {};
+      if (tensor != nullptr) feed = {.dtype = tensor->dtype(), .shape = tensor->shape()};
+    }
+    const OrtValue* handle = nullptr;
+    if (tensor != nullptr && tensor->on_device()) {
+      handle = handle_on(engine, *tensor);
+      if (handle == nullptr) tensor = &(feed.downloaded = tensor->clone());
+    }
+    if (handle == nullptr) {
+      // Strings and sequences are copied, so an old wrapper would miss changes to them.
+      const bool in_place = tensor != nullptr && tensor->dtype() != DType::string;
+      const void* data = in_place ? TensorAccess::data(*tensor) : nullptr;
+      if (data == nullptr || data != feed.data) {
+        feed.value = to_ort(engine.runtime(), in_place ? *tensor : value);
+        feed.data = data;
+      }
+      handle = feed.value.get();
+    }
+    input_names_.push_back(inputs[i].name.c_str());
+    input_values_.push_back(handle);
+  }
+}
+
+Outputs* Lane::free_slot() {
+  for (Outputs& slot : slots_) {
+    const auto& values = TensorAccess::values(slot);
+    bool held = values.use_count() > 1;
+    for (std::size_t i = 0; !held && i < reusable_.size(); ++i) {
+      held = reusable_[i] && TensorAccess::owner((*values)[i].tensor()).use_count() > 1;
+    }
+    if (held) continue;
+    // The last holder may have been another thread, whose reads must come before our writes.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return &slot;
+  }
+  return nullptr;
+}
+
+void Lane::execute(Engine& engine, OrtRunOptions* options) {
+  engine.runtime().check(engine.runtime().api().Run(
+      engine.session(), options, input_names_.data(), input_values_.data(), input_values_.size(),
+      engine.output_names().data(), fetches_.size(), fetches_.data()));
+}
+
+Value Lane::take(Engine& engine, std::size_t index) {
+  Value value = from_ort(engine.runtime(), own(engine.runtime(), fetches_[index]));
+  // An output that is an input may be the caller's own memory.
+  const ModelInfo& model = engine.model().info();
+  const bool borrowed = !reusable_[index] && is_an_input(model, model.outputs[index].name);
+  return borrowed ? clone(value) : value;
+}
+
+Outputs Lane::run_into(Outputs& slot, Engine& engine, OrtRunOptions* options) {
+  std::vector<Value>& values = *TensorAccess::values(slot);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    void* buffer = reusable_[i] ? TensorAccess::owner(values[i].tensor()).get() : nullptr;
+    fetches_[i] = static_cast<OrtValue*>(buffer);
+  }
+  try {
+    execute(engine, options);
+  } catch (const runtime::Failure&) {
+    // Either an output's size depends on the data, or the run fails anyway and will say so again.
+    const Outputs before = slot;
+    slots_.clear();
+    Outputs after = run_fresh(engine, options);
+    for (std::size_t i = 0; i < after.size(); ++i) {
+      reusable_[i] = reusable_[i] && before[i].shape() == after[i].shape();
+    }
+    return after;
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!reusable_[i]) values[i] = take(engine, i);
+  }
+  return slot;
+}
+
+Outputs Lane::run_fresh(Engine& engine, OrtRunOptions* options) {
+  std::ranges::fill(fetches_, nullptr);
+  execute(engine, options);
+  std::vector<Value> values;
+  values.reserve(fetches_.size());
+  std::size_t bytes = 0;
+  std::size_t reused = 0;
+  for (std::size_t i = 0; i < fetches_.size(); ++i) {
+    const Value& value = values.emplace_back(take(engine, i));
+    if (!reusable_[i]) continue;
+    bytes += value.tensor().bytes().size();
+    ++reused;
+  }
+  Outputs outputs = engine.make_outputs(std::move(values));
+  if (bound_ ? reused > 0 : reused == outputs.size() && bytes <= small_bytes) {
+    if (slots_.size() == max_slots) slots_.erase(slots_.begin());
+    slots_.push_back(outputs);
+  }
+  return outputs;
+}
+
+}  // namespace ortwise::engine

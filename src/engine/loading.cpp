@@ -1,0 +1,55 @@
+#include "engine/loading.hpp"
+
+#include <algorithm>
+
+#include "model/model.hpp"
+
+namespace ortwise::engine {
+namespace {
+
+// ONNX Runtime cannot find the data of a model from bytes before 1.21, and 1.24.1 refuses the
+// links of a Hugging Face cache. Handing it the mapped files works on every release.
+std::vector<os::MappedFile> supply_external_data(const runtime::Runtime& runtime,
+                                                 const Model& model, OrtSessionOptions* options) {
+  const os::Path& folder = model.impl().data_folder;
+  const auto& locations = model.info().external_data;
+  const auto is_link = [&](const std::string& location) { return is_symlink(folder / location); };
+  const bool from_bytes = model.impl().file.empty();
+  const bool refuses_links = runtime.version() == "1.24.0" || runtime.version() == "1.24.1";
+  if (locations.empty()) return {};
+  if (!from_bytes && !(refuses_links && std::ranges::any_of(locations, is_link))) return {};
+
+  std::vector<os::MappedFile> files;
+  for (const os::Path location : locations) {
+    const auto bytes = files.emplace_back(folder / location).text();
+    const ORTCHAR_T* name = location.c_str();
+    char* data = const_cast<char*>(bytes.data());
+    const std::size_t size = bytes.size();
+    runtime.check(
+        runtime.api().AddExternalInitializersFromFilesInMemory(options, &name, &data, &size, 1));
+  }
+  if (from_bytes) {
+    runtime.check(runtime.api().AddSessionConfigEntry(
+        options, "session.model_external_initializers_file_folder_path", folder.string().c_str()));
+  }
+  return files;
+}
+
+}  // namespace
+
+OwnedSession load_model(runtime::Runtime& runtime, const Model& model, OrtSessionOptions* options) {
+  const OrtApi& api = runtime.api();
+  const Model::Impl& source = model.impl();
+  // Left alone, ONNX Runtime goes by the file's extension.
+  runtime.check(api.AddSessionConfigEntry(options, "session.load_model_format",
+                                          source.ort_format ? "ORT" : "ONNX"));
+  const auto mapped = supply_external_data(runtime, model, options);
+  OrtSession* raw = nullptr;
+  runtime.check(source.file.empty()
+                    ? api.CreateSessionFromArray(runtime.env(), source.bytes.data(),
+                                                 source.bytes.size(), options, &raw)
+                    : api.CreateSession(runtime.env(), source.file.c_str(), options, &raw));
+  return {raw, api.ReleaseSession};
+}
+
+}  // namespace ortwise::engine

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <ortwise/candidate.hpp>
+#include <ortwise/model.hpp>
+
+#include "runtime/runtime.hpp"
+#include "store/records.hpp"
+
+// Ways to turn a model into an ONNX Runtime session. All throw runtime::Failure.
+namespace ortwise::engine {
+
+using OwnedSession = runtime::Owned<OrtSession>;
+
+[[nodiscard]] OwnedSession load_model(runtime::Runtime& runtime, const Model& model,
+                                      OrtSessionOptions* options);
+
+struct Loaded {
+  OwnedSession session;
+  bool warm = false;
+};
+
+/// For the CPU alone: loads the stored optimised model if there is one, and otherwise stores one.
+/// Whatever goes wrong with the store, the model itself is loaded instead.
+[[nodiscard]] Loaded load_through_store(runtime::Runtime& runtime, const Model& model,
+                                        const Candidate& candidate, const store::Cache& cache);
+
+}  // namespace ortwise::engine

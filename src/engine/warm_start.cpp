@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <ortwise/error.hpp>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "engine/configuration.hpp"
+#include "engine/loading.hpp"
+#include "hardware/cpu.hpp"
+#include "model/model.hpp"
+#include "providers/json.hpp"
+#include "store/folders.hpp"
+
+namespace ortwise::engine {
+namespace {
+
+constexpr const char* graph_name = "model.onnx";
+constexpr const char* weights_name = "weights";
+// Records of models that ONNX Runtime saves and then cannot read.
+constexpr const char* unsavable = "unsavable";
+
+bool can_be_stored(const Model& model, const SessionSettings& settings) {
+  const auto is_about_saving = [](const auto& entry) {
+    return contains(entry.first, "optimized_model") || contains(entry.first, "save_") ||
+           entry.first.starts_with("ep.context");
+  };
+  return !model.impl().ort_format && settings.optimization != Optimization::none &&
+         std::ranges::none_of(settings.entries, is_about_saving);
+}
+
+std::string key_of(const Model& model, const Candidate& candidate, const store::Cache& cache) {
+  // The other settings do not change the graph, so sessions that differ in them share weights.
+  const SessionSettings shaping{
+      .optimization = candidate.settings.optimization.value_or(Optimization::all),
+      .fixed_dimensions = candidate.settings.fixed_dimensions,
+      .entries = candidate.settings.entries};
+  return join({model::fingerprint(model, cache), libraries_identity(candidate),
+               hardware::cpu_identity(), dump_json(providers::settings_json(shaping))},
+              "\n");
+}
+
+OwnedSession load_stored(runtime::Runtime& runtime, const os::Path& folder,
+                         SessionSettings settings) {
+  settings.optimization = Optimization::none;
+  const auto options = make_session_options(runtime, settings);
+  OrtSession* raw = nullptr;
+  runtime.check(runtime.api().CreateSession(runtime.env(), (folder / graph_name).c_str(),
+                                            options.get(), &raw));
+  return {raw, runtime.api().ReleaseSession};
+}
+
+OwnedSession load_and_save(runtime::Runtime& runtime, const Model& model, SessionSettings settings,
+                           const os::Path& folder) {
+  settings.entries["session.optimized_model_external_initializers_file_name"] = weights_name;
+  settings.entries["session.save_external_prepacked_constant_initializers"] = "1";
+  const auto options = make_session_options(runtime, settings);
+  runtime.check(
+      runtime.api().SetOptimizedModelFilePath(options.get(), (folder / graph_name).c_str()));
+  return load_model(runtime, model, options.get());
+}
+
+}  // namespace
+
+Loaded load_through_store(runtime::Runtime& runtime, const Model& model, const Candidate& candidate,
+                          const store::Cache& cache) {
+  const SessionSettings& settings = candidate.settings;
+  const auto plain = [&] {
+    return Loaded{load_model(runtime, model, make_session_options(runtime, settings).get())};
+  };
+  if (!cache.enabled() || !can_be_stored(model, settings)) return plain();
+  const std::string key = key_of(model, candidate, cache);
+  const auto stored = store::find_sealed(cache, store::optimised_models, key);
+  if (!stored && cache.get(unsavable, key)) return plain();
+  try {
+    if (stored) return {load_stored(runtime, *stored, settings), true};
+    store::Draft draft(cache, store::optimised_models, key, 2 * model.impl().total_bytes);
+    if (draft.writable()) {
+      Loaded loaded{load_and_save(runtime, model, settings, draft.folder())};
+      // Otherwise new weights could be filed under the old ones' fingerprint.
+      model::expect_unchanged(model);
+      draft.publish();
+      return loaded;
+    }
+  } catch (const runtime::Failure& failure) {
+    log(LogLevel::info,
+        fmt::format("no warm start for {}: {}", model.impl().display_name, failure.what()));
+    // If it was evicted just now, it is not to blame.
+    if (stored && os::stamp(*stored / graph_name)) cache.put(unsavable, key, failure.what());
+    if (stored) store::discard(cache, store::optimised_models, key);
+  }
+  return plain();
+}
+
+}  // namespace ortwise::engine
