@@ -1,0 +1,87 @@
+#include "session/config.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <ortwise/error.hpp>
+
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "os/files.hpp"
+#include "policy/builtin.hpp"
+#include "providers/json.hpp"
+
+namespace ortwise {
+namespace {
+
+constexpr int config_version = 1;
+
+bool is_unset(std::string_view text) { return trim(text).empty() || lower(trim(text)) == "auto"; }
+
+std::vector<Provider> read_list(const Json& config, const char* key, const std::string& origin) {
+  const Json list = config.value(key, Json::array());
+  if (list.is_null()) return {};
+  if (list.is_string()) return parse_providers(list.get<std::string>(), origin);
+  if (!list.is_array()) throw_bad_field(origin, key, "a list of providers", list);
+  std::vector<Provider> result;
+  for (const Json& item : list) {
+    if (item.is_string() && is_unset(item.get<std::string>())) continue;
+    result.push_back(providers::read_provider(item, origin));
+    result.back().origin = origin;
+  }
+  return result;
+}
+
+}  // namespace
+
+std::shared_ptr<const Policy> session::parse_policy(std::string_view name,
+                                                    std::string_view origin) {
+  try {
+    return is_unset(name) ? nullptr : builtin_policy(name);
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("{} (from {})", error.message(), origin), error.cause(),
+                error.remedy());
+  }
+}
+
+Options session::read_config(const std::filesystem::path& file) {
+  const std::string origin = "the config file " + file.string();
+  const Json json = parse_json(os::read_file(file), origin);
+  expect_version(json, config_version, origin);
+  expect_keys(json, {"version", "providers", "fallback", "policy", "session"}, origin);
+  Options options{.providers = read_list(json, "providers", origin),
+                  .fallback = read_list(json, "fallback", origin)};
+  if (const Json policy = json.value("policy", Json()); !policy.is_null()) {
+    if (!policy.is_string()) throw_bad_field(origin, "policy", "default or platform", policy);
+    options.policy = parse_policy(policy.get<std::string>(), origin);
+  }
+  if (const Json settings = json.value("session", Json()); !settings.is_null()) {
+    options.session = providers::read_settings(settings, origin);
+    for (auto& library : options.session.custom_op_libraries)
+      library = file.parent_path() / library;
+  }
+  return options;
+}
+
+std::string to_json(const Options& options) {
+  Json json = {{"version", config_version}};
+  for (const Provider& item : options.providers) {
+    json["providers"].push_back(providers::provider_json(item));
+  }
+  for (const Provider& item : options.fallback) {
+    json["fallback"].push_back(providers::provider_json(item));
+  }
+  if (options.policy) {
+    json["policy"] = policy::name_of(*options.policy);
+    if (policy::name_of(*options.policy).empty()) {
+      throw Error(ErrorCode::usage, "cannot write these options as JSON",
+                  "their policy is the application's own", "leave the policy out");
+    }
+  }
+  json["session"] = providers::settings_json(options.session);
+  return dump_json(json, 2);
+}
+
+}  // namespace ortwise

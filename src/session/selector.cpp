@@ -1,0 +1,210 @@
+#include "session/selector.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/log.hpp"
+#include "base/tensors.hpp"
+#include "base/text.hpp"
+#include "model/model.hpp"
+#include "providers/catalogue.hpp"
+#include "providers/options.hpp"
+#include "session/losses.hpp"
+
+namespace ortwise::session {
+namespace {
+
+bool has_cpu(const Choice& choice) {
+  return std::ranges::any_of(choice.candidate.providers, providers::is_cpu);
+}
+
+bool is_cpu_alone(const Candidate& candidate) {
+  return std::ranges::all_of(candidate.providers, providers::is_cpu);
+}
+
+std::string changed_options(const Candidate& before, const Candidate& after) {
+  std::vector<std::string> changes;
+  for (std::size_t i = 0; i < after.providers.size(); ++i) {
+    auto old_options = providers::ort_options(before.providers[i]);
+    for (const auto& [key, value] : providers::ort_options(after.providers[i])) {
+      if (old_options[key] != value) changes.push_back(fmt::format("{}={}", key, value));
+    }
+  }
+  return join(changes);
+}
+
+}  // namespace
+
+Selector::Selector(Model model, Options options)
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      cache_(options_.cache),
+      request_(make_request(options_)),
+      machine_(host::detect_machine(
+          options_.runtime, cache_,
+          request_.only_cpu() ? runtime::Extent::first_runtime : runtime::Extent::everything)),
+      cpu_(host::place_on(machine_, complete({}, request_, machine_.host))) {
+  for (const Inputs& sample : options_.samples) {
+    static_cast<void>(model::complete_inputs(model_, sample, {.shapes = options_.shapes}));
+  }
+  for (const auto& [name, shape] : options_.shapes)
+    static_cast<void>(model::input_named(model_, name));
+  Proposal proposal = propose(request_, model_.info(), machine_.host);
+  skipped_ = std::move(proposal.skipped);
+  allows_cpu_ = std::ranges::any_of(proposal.chain, has_cpu);
+  for (Choice& choice : proposal.chain) queue_.push_back(std::move(choice));
+}
+
+Selected Selector::next(Report& report) {
+  report.source = request_.source;
+  report.skipped = skipped_;
+  // A strict chain must work at first. Later, the CPU that it names may take over.
+  if (has_served_ && allows_cpu_ && request_.source == Source::explicit_list) {
+    queue_.push_back({cpu_, "it is the rest of the chain"});
+  }
+  trial::Reference reference(model_, cpu_, options_);
+  while (!queue_.empty()) {
+    const Choice choice = std::move(queue_.front());
+    queue_.pop_front();
+    if (auto selected = attempt(choice, reference, report)) {
+      describe(*selected, report);
+      if (const auto warning = has_served_ ? std::nullopt : all_lost_warning(report)) {
+        log_once(LogLevel::warning, "lost " + model::fingerprint(model_, cache_),
+                 fmt::format("{} {}", model_.impl().display_name, *warning));
+      }
+      has_served_ = true;
+      // They may be views, which the caller has promised only for the time of opening.
+      options_.samples.clear();
+      options_.progress = nullptr;
+      return std::move(*selected);
+    }
+  }
+  throw nothing_works(request_, report);
+}
+
+std::optional<Selected> Selector::attempt(const Choice& choice, trial::Reference& reference,
+                                          Report& report) {
+  Candidate candidate = choice.candidate;
+  const std::string name = candidate.providers.front().name;
+  const bool strict = request_.source == Source::explicit_list && !has_served_;
+  Selected selected;
+  bool placed = false;
+  try {
+    candidate = host::place_on(machine_, candidate);
+    model::expect_supported(model_, host::runtime_of(machine_, candidate).version);
+    placed = true;
+    if (is_cpu_alone(candidate)) {
+      selected.verdict.verification.status = Verification::Status::reference;
+    } else {
+      engine::expect_bridge_free(candidate);
+      selected = judge(candidate, reference, report);
+      reference.rest();
+      weigh_speed(selected.verdict, candidate, report);
+    }
+    if (selected.verdict.outcome == Outcome::used) {
+      selected.engine = std::make_shared<engine::Engine>(model_, candidate, cache_);
+      report.attempts.push_back({name, Outcome::used, choice.reason});
+      return selected;
+    }
+  } catch (const Error& error) {
+    // What the CPU cannot load is the model's fault, and no later candidate will do better.
+    if (is_cpu_alone(candidate) || (strict && !placed)) throw;
+    if (placed && error.code() == ErrorCode::bad_model) {
+      engine::discard_compiled(model_, candidate, cache_);
+    }
+    selected.verdict = trial::verdict_on(error, candidate);
+  }
+  const trial::Verdict& verdict = selected.verdict;
+  report.attempts.push_back({name, verdict.outcome, verdict.reason, verdict.remedy});
+  log(LogLevel::info, fmt::format("{}: {}: {}", name, to_string(verdict.outcome), verdict.reason));
+  if (placed) queue_retry(candidate, verdict.outcome);
+  return std::nullopt;
+}
+
+Selected Selector::judge(const Candidate& candidate, trial::Reference& reference, Report& report) {
+  Selected selected{.verdict_key = trial::verdict_key(model_, candidate, options_, cache_)};
+  const auto stored = trial::load_verdict(cache_, selected.verdict_key);
+  if (stored && !needs_timing(*stored)) {
+    selected.verdict = *stored;
+    return selected;
+  }
+  trial::Trial trial(model_, candidate, reference, options_);
+  trial::Verdict& verdict = selected.verdict = trial.judge();
+  if (verdict.outcome == Outcome::used && request_.source == Source::policy) {
+    verdict.speed.emplace();
+    trial.measure(verdict);
+  }
+  if (verdict.outcome == Outcome::crashed) engine::discard_compiled(model_, candidate, cache_);
+  if (const std::string& why = trial.engine().why_local(); !why.empty()) {
+    report.notes.push_back(fmt::format("{} was tried in this process, unprotected: {}",
+                                       candidate.providers.front().name, why));
+  }
+  trial::save_verdict(cache_, selected.verdict_key, verdict);
+  return selected;
+}
+
+// A provider that lost on one size of input may win on the size that the caller has now.
+bool Selector::needs_timing(const trial::Verdict& verdict) const {
+  if (request_.source != Source::policy || verdict.outcome != Outcome::used) return false;
+  if (!verdict.speed) return true;
+  if (verdict.speed->slowdown <= trial::tolerated_slowdown) return false;
+  if (options_.samples.empty() && options_.shapes.empty()) return false;
+  const auto inputs = trial::Reference(model_, cpu_, options_).any_inputs();
+  return inputs && shapes_text(*inputs) != verdict.speed->shapes;
+}
+
+void Selector::weigh_speed(trial::Verdict& verdict, const Candidate& candidate,
+                           Report& report) const {
+  if (request_.source != Source::policy || verdict.outcome != Outcome::used || !verdict.speed ||
+      verdict.speed->slowdown <= trial::tolerated_slowdown) {
+    return;
+  }
+  const std::string finding = fmt::format("takes {:.1f} times as long as the CPU on {}",
+                                          verdict.speed->slowdown, verdict.speed->shapes);
+  if (verdict.speed->guessed_shapes) {
+    report.notes.push_back(
+        fmt::format("{} {}, but those shapes were guessed; run 'ortwise tune' on real inputs",
+                    candidate.providers.front().name, finding));
+  } else {
+    verdict.outcome = Outcome::slower;
+    verdict.reason = "it " + finding;
+    verdict.remedy = "none is needed; name it as the provider to use it all the same";
+  }
+}
+
+void Selector::dropped(const Selected& selected, Outcome outcome) {
+  queue_retry(selected.engine->candidate(), outcome);
+}
+
+void Selector::queue_retry(const Candidate& candidate, Outcome outcome) {
+  if (outcome == Outcome::unavailable || outcome == Outcome::no_nodes ||
+      outcome == Outcome::slower) {
+    return;
+  }
+  if (auto safer = trial::safer_form(candidate)) {
+    std::string reason = "its safer form works: " + changed_options(candidate, *safer);
+    queue_.push_front({std::move(*safer), std::move(reason)});
+  }
+}
+
+void Selector::describe(const Selected& selected, Report& report) const {
+  const Candidate& candidate = selected.engine->candidate();
+  report.provider = candidate.providers.front().name;
+  report.options = providers::ort_options(candidate.providers.front());
+  report.runtime = host::runtime_of(machine_, candidate);
+  report.threads = candidate.settings.intra_op_threads.value();
+  report.verification = selected.verdict.verification;
+  report.placement = selected.verdict.placement;
+  report.warm_start = selected.engine->warm();
+  if (is_cpu_alone(candidate)) {
+    std::size_t& nodes = report.placement.nodes[report.provider];
+    for (const auto& [name, count] : model_.info().operators) nodes += count;
+  } else if (report.placement.nodes.empty()) {
+    report.notes.emplace_back("this runtime does not say which provider took which nodes");
+  }
+  log(LogLevel::info, fmt::format("{} runs on {} ({})", model_.impl().display_name, report.provider,
+                                  to_string(report.source)));
+}
+
+}  // namespace ortwise::session

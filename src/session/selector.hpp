@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/engine.hpp"
+#include "host/machine.hpp"
+#include "session/request.hpp"
+#include "trial/trial.hpp"
+
+namespace ortwise::session {
+
+/// A candidate that may serve, with its engine built.
+struct Selected {
+  std::shared_ptr<engine::Engine> engine;
+  trial::Verdict verdict;
+  std::string verdict_key;
+};
+
+/// Works down the chain of candidates, and writes what became of each into the report.
+class Selector {
+ public:
+  Selector(Model model, Options options);
+
+  /// The next candidate that works. Throws, with every reason, when none is left.
+  [[nodiscard]] Selected next(Report& report);
+  /// Tells it that the one from `next` failed while serving, and how.
+  void dropped(const Selected& selected, Outcome outcome);
+
+  /// Whether the CPU may answer in an accelerator's place.
+  [[nodiscard]] bool allows_cpu() const { return allows_cpu_; }
+  /// The reference.
+  [[nodiscard]] const Candidate& cpu() const { return cpu_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const store::Cache& cache() const { return cache_; }
+
+ private:
+  std::optional<Selected> attempt(const Choice& choice, trial::Reference& reference,
+                                  Report& report);
+  Selected judge(const Candidate& candidate, trial::Reference& reference, Report& report);
+  void weigh_speed(trial::Verdict& verdict, const Candidate& candidate, Report& report) const;
+  [[nodiscard]] bool needs_timing(const trial::Verdict& verdict) const;
+  void queue_retry(const Candidate& candidate, Outcome outcome);
+  void describe(const Selected& selected, Report& report) const;
+
+  Model model_;
+  Options options_;
+  store::Cache cache_;
+  Request request_;
+  host::Machine machine_;
+  Candidate cpu_;
+  std::vector<Skipped> skipped_;
+  std::deque<Choice> queue_;
+  bool allows_cpu_ = false;
+  bool has_served_ = false;
+};
+
+}  // namespace ortwise::session

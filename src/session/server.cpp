@@ -1,0 +1,189 @@
+#include "session/server.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <ortwise/session.hpp>
+
+#include "base/log.hpp"
+#include "base/tensors.hpp"
+#include "model/model.hpp"
+#include "providers/catalogue.hpp"
+
+namespace ortwise::session {
+namespace {
+
+constexpr std::size_t failures_allowed = 3;
+
+// The latest session's provider. An older session that changes its own does not count.
+class Latest {
+ public:
+  std::uint64_t next_serial() { return ++issued_; }
+
+  void set(std::uint64_t serial, const providers::ProviderSpec& spec) {
+    const std::scoped_lock lock(mutex_);
+    if (serial < serial_) return;
+    serial_ = serial;
+    spec_ = &spec;
+  }
+
+  std::string label() {
+    const std::scoped_lock lock(mutex_);
+    return (spec_ != nullptr ? *spec_ : providers::cpu()).label;
+  }
+
+ private:
+  std::atomic<std::uint64_t> issued_ = 0;
+  std::mutex mutex_;
+  std::uint64_t serial_ = 0;
+  const providers::ProviderSpec* spec_ = nullptr;
+} latest;
+
+const std::string& name_of(const Selected& selected) {
+  return selected.engine->candidate().providers.front().name;
+}
+
+}  // namespace
+
+Server::Server(Model model, const Options& options)
+    : model_(std::move(model)), serial_(latest.next_serial()), selector_(model_, options) {
+  start_next();
+}
+
+Report Server::report() const {
+  const std::scoped_lock lock(mutex_);
+  return report_;
+}
+
+void Server::start_next() {
+  auto tenure = std::make_shared<Tenure>();
+  tenure->selected = selector_.next(report_);
+  tenure->on_probation = tenure->selected.verdict.checks_left > 0;
+  tenure_ = std::move(tenure);
+  engine::Engine& engine = *tenure_->selected.engine;
+  latest.set(serial_, providers::spec_of(engine.candidate().providers.front()));
+  if (engine.traits().cpu_only) {
+    cpu_ = tenure_->selected.engine;
+    settled_.store(&engine, std::memory_order_release);
+  }
+}
+
+std::shared_ptr<engine::Engine> Server::cpu() {
+  const std::scoped_lock lock(mutex_);
+  if (!cpu_) cpu_ = std::make_shared<engine::Engine>(model_, selector_.cpu(), selector_.cache());
+  return cpu_;
+}
+
+void Server::note(const std::string& text) {
+  if (std::ranges::count(report_.notes, text) == 0) report_.notes.push_back(text);
+}
+
+Outputs Server::run_guarded(const Inputs& inputs, const RunOptions& options, engine::Lane* lane) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Tenure> tenure = tenure_;
+  if (!tenure) throw Error(*last_error_);
+  const bool avoid = must_avoid(*tenure, inputs);
+  lock.unlock();
+  if (avoid) return cpu()->run(inputs, options);
+
+  std::unique_lock<std::mutex> probation;
+  if (tenure->on_probation) {
+    probation = std::unique_lock(tenure->probation);
+    const bool rejected = tenure->selected.verdict.outcome != Outcome::used;
+    if (rejected || !tenure->on_probation) probation.unlock();
+    if (rejected) return run(inputs, options, lane);
+  }
+  Outputs answer;
+  try {
+    answer = tenure->selected.engine->run(inputs, options, lane);
+  } catch (const Error& failure) {
+    if (failure.code() != ErrorCode::run_failed || !selector_.allows_cpu()) throw;
+    return recover(*tenure, failure, inputs, options);
+  }
+  return probation ? verified(*tenure, std::move(answer), inputs, options) : answer;
+}
+
+bool Server::must_avoid(const Tenure& tenure, const Inputs& inputs) {
+  if (tenure.selected.engine->traits().crashes_on_empty_tensors &&
+      trial::has_empty_tensor(inputs)) {
+    note(fmt::format("calls with an empty tensor run on the CPU, as they can crash {}",
+                     name_of(tenure.selected)));
+    return true;
+  }
+  return !tenure.barred_shapes.empty() && tenure.barred_shapes.contains(shapes_text(inputs));
+}
+
+Outputs Server::recover(Tenure& tenure, const Error& failure, const Inputs& inputs,
+                        const RunOptions& options) {
+  // If this throws too, the input is at fault and the accelerator keeps its place.
+  Outputs answer = cpu()->run(inputs, options);
+  const std::scoped_lock lock(mutex_);
+  const std::string shapes = shapes_text(inputs);
+  if (!tenure.barred_shapes.insert(shapes).second) return answer;
+  const std::string& name = name_of(tenure.selected);
+  const std::string text =
+      fmt::format("{} failed on {}, which now runs on the CPU: {}", name, shapes, failure.cause());
+  note(text);
+  log(LogLevel::info, text);
+  if (tenure.barred_shapes.size() == failures_allowed) {
+    replace(tenure, {name, Outcome::failed,
+                     fmt::format("it failed on {} calls that the CPU can run, last with: {}",
+                                 failures_allowed, failure.cause()),
+                     "check its device and driver, or use another provider for this model"});
+  }
+  return answer;
+}
+
+Outputs Server::verified(Tenure& tenure, Outputs answer, const Inputs& inputs,
+                         const RunOptions& options) {
+  const trial::Verdict& verdict = tenure.selected.verdict;
+  Outputs expected;
+  try {
+    // What the CPU refuses is bad input, even if the accelerator made numbers of it.
+    expected = cpu()->run(inputs, options);
+    tenure.live_check.check(tenure.selected, selector_, inputs, answer, expected,
+                            !options.synthetic);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::bad_input || error.code() == ErrorCode::cancelled ||
+        error.code() == ErrorCode::deadline_exceeded) {
+      throw;
+    }
+    const std::scoped_lock lock(mutex_);
+    note(fmt::format("real calls could not be compared: {}: {}", error.message(), error.cause()));
+    tenure.on_probation = false;
+    return answer;
+  }
+  const std::scoped_lock lock(mutex_);
+  if (verdict.outcome == Outcome::used) {
+    if (tenure_.get() != &tenure) return answer;
+    report_.verification = verdict.verification;
+    tenure.on_probation = verdict.checks_left > 0;
+    if (!tenure.on_probation && tenure.barred_shapes.empty()) cpu_.reset();
+    return answer;
+  }
+  const std::string& name = name_of(tenure.selected);
+  replace(tenure, {name, verdict.outcome, verdict.reason, verdict.remedy});
+  if (selector_.allows_cpu()) return expected;
+  throw Error(ErrorCode::provider_failed, name + " gave a wrong answer", verdict.reason,
+              verdict.remedy);
+}
+
+void Server::replace(const Tenure& tenure, const Attempt& loss) {
+  if (tenure_.get() != &tenure) return;
+  report_.attempts.back() = loss;
+  selector_.dropped(tenure.selected, loss.outcome);
+  try {
+    start_next();
+    log(LogLevel::warning, fmt::format("{} has moved from {} to {}: {}", model_.impl().display_name,
+                                       loss.provider, report_.provider, loss.reason));
+  } catch (const Error& error) {
+    tenure_.reset();
+    last_error_ = error;
+    report_.verification = {.note = "no provider is left"};
+  }
+}
+
+}  // namespace ortwise::session
+
+std::string ortwise::active_provider() { return session::latest.label(); }

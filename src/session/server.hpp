@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "session/live_check.hpp"
+#include "session/selector.hpp"
+
+namespace ortwise::session {
+
+/// Answers calls with the selected engine, and deals with it when it fails. Thread-safe.
+class Server {
+ public:
+  Server(Model model, const Options& options);
+
+  Outputs run(const Inputs& inputs, const RunOptions& options, engine::Lane* lane) {
+    if (engine::Engine* engine = settled_.load(std::memory_order_acquire)) {
+      return engine->run(inputs, options, lane);
+    }
+    return run_guarded(inputs, options, lane);
+  }
+
+  [[nodiscard]] const Model& model() const { return model_; }
+  [[nodiscard]] Report report() const;
+
+ private:
+  /// One selected engine's time in service.
+  struct Tenure {
+    Selected selected;
+    /// Held through each call that is compared, so that no other slips by unchecked.
+    std::mutex probation;
+    std::atomic<bool> on_probation = false;
+    LiveCheck live_check;
+    std::set<std::string> barred_shapes;
+  };
+
+  void start_next();
+  Outputs run_guarded(const Inputs& inputs, const RunOptions& options, engine::Lane* lane);
+  [[nodiscard]] bool must_avoid(const Tenure& tenure, const Inputs& inputs);
+  Outputs recover(Tenure& tenure, const Error& failure, const Inputs& inputs,
+                  const RunOptions& options);
+  Outputs verified(Tenure& tenure, Outputs answer, const Inputs& inputs, const RunOptions& options);
+  void replace(const Tenure& tenure, const Attempt& loss);
+  [[nodiscard]] std::shared_ptr<engine::Engine> cpu();
+  void note(const std::string& text);
+
+  Model model_;
+  std::uint64_t serial_;
+  /// Recursive, since a log sink may ask for the report.
+  mutable std::recursive_mutex mutex_;
+  Selector selector_;
+  Report report_;
+  /// Null once every candidate is lost; `last_error_` then says why.
+  std::shared_ptr<Tenure> tenure_;
+  std::optional<Error> last_error_;
+  /// Built when first needed beside an accelerator.
+  std::shared_ptr<engine::Engine> cpu_;
+  /// Set once the CPU serves, as nothing can replace it.
+  std::atomic<engine::Engine*> settled_ = nullptr;
+};
+
+}  // namespace ortwise::session

@@ -1,0 +1,184 @@
+#include <ortwise/session.hpp>
+
+#include <algorithm>
+#include <list>
+
+#include <fmt/core.h>
+
+#include "base/stopwatch.hpp"
+#include "base/tensors.hpp"
+#include "base/text.hpp"
+#include "session/server.hpp"
+
+namespace ortwise {
+namespace {
+
+constexpr std::size_t max_idle_bindings = 16;
+
+struct Buffers {
+  std::map<std::string, Shape> shapes;
+  std::vector<std::string> on_device;
+  /// As they were made, whatever the caller has assigned over them since.
+  Inputs own;
+  engine::Lane lane;
+};
+
+Inputs zeroed_inputs(const Model& model, const std::map<std::string, Shape>& shapes) {
+  for (const auto& [name, shape] : shapes) static_cast<void>(model::input_named(model, name));
+  Inputs inputs;
+  for (const ValueInfo& input : model.info().inputs) {
+    const auto refuse = [&](const char* cause, const char* remedy) {
+      return Error(ErrorCode::bad_input, fmt::format("cannot bind the input '{}'", input.name),
+                   fmt::format("it is {}, {}", model::signature_text(input), cause), remedy);
+    };
+    if (input.kind != ValueKind::tensor) throw refuse("not a tensor", "use Session::run");
+    Shape shape;
+    if (shapes.contains(input.name)) {
+      shape = shapes.at(input.name);
+    } else {
+      for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>(1))) {
+        if (dimension.size < 0) throw refuse("and no shape was given", "give its shape");
+        shape.push_back(dimension.size);
+      }
+    }
+    inputs.push_back({input.name, Tensor::zeros(input.dtype, std::move(shape))});
+  }
+  model::check_inputs(model, inputs);
+  return inputs;
+}
+
+std::vector<bool> marked_outputs(const ModelInfo& model, const std::vector<std::string>& wanted) {
+  std::vector<std::string> names;
+  std::vector<bool> marks;
+  for (const ValueInfo& output : model.outputs) {
+    const bool movable = output.kind == ValueKind::tensor && output.dtype != DType::string &&
+                         std::ranges::count(model.inputs, output.name, &ValueInfo::name) == 0;
+    names.push_back(output.name);
+    marks.push_back(movable && std::ranges::count(wanted, output.name) > 0);
+  }
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(names, name) > 0) continue;
+    throw Error(ErrorCode::usage, fmt::format("cannot keep '{}' on the device", name),
+                "the outputs are " + join(names), did_you_mean(name, names) + "name one of those");
+  }
+  return marks;
+}
+
+// Zeroes the tensor, unless the caller still holds it and so must see no change.
+void recycle(Tensor& tensor) {
+  if (tensor.dtype() == DType::string || TensorAccess::owner(tensor).use_count() > 1) {
+    tensor = Tensor::zeros(tensor.dtype(), tensor.shape());
+  } else {
+    std::ranges::fill(tensor.mutable_bytes(), std::byte{0});
+  }
+}
+
+}  // namespace
+
+class Session::Impl {
+ public:
+  Impl(const Model& model, const Options& options) : server(model, options) {}
+
+  Buffers take_buffers(const std::map<std::string, Shape>& shapes,
+                       const std::vector<std::string>& on_device) {
+    std::unique_lock lock(mutex_);
+    const auto found = std::ranges::find_if(idle_, [&](const Buffers& buffers) {
+      return buffers.shapes == shapes && buffers.on_device == on_device;
+    });
+    if (found == idle_.end()) {
+      lock.unlock();
+      return {shapes, on_device, zeroed_inputs(server.model(), shapes),
+              engine::Lane(marked_outputs(server.model().info(), on_device))};
+    }
+    Buffers buffers = std::move(*found);
+    idle_.erase(found);
+    lock.unlock();
+    for (Input& input : buffers.own) recycle(TensorAccess::tensor(input.value));
+    return buffers;
+  }
+
+  void give_back(Buffers buffers) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_front(std::move(buffers));
+    if (idle_.size() > max_idle_bindings) idle_.pop_back();
+  }
+
+  session::Server server;
+  double open_ms = 0;
+
+ private:
+  std::mutex mutex_;
+  /// The most recently used first.
+  std::list<Buffers> idle_;
+};
+
+Session Session::open(const std::filesystem::path& file, const Options& options) {
+  const Stopwatch watch;
+  Session session = open(Model::open(file), options);
+  session.impl_->open_ms = watch.ms();
+  return session;
+}
+
+Session Session::open(const Model& model, const Options& options) {
+  const Stopwatch watch;
+  Session session(std::make_shared<Impl>(model, options));
+  session.impl_->open_ms = watch.ms();
+  return session;
+}
+
+Outputs Session::run(const Inputs& inputs, const RunOptions& options) const {
+  return impl_->server.run(inputs, options, nullptr);
+}
+
+const ModelInfo& Session::model() const { return impl_->server.model().info(); }
+
+Report Session::report() const {
+  Report report = impl_->server.report();
+  report.open_ms = impl_->open_ms;
+  return report;
+}
+
+struct Binding::Impl {
+  Impl(std::shared_ptr<Session::Impl> owner, Buffers taken)
+      : session(std::move(owner)), buffers(std::move(taken)), inputs(buffers.own) {}
+  ~Impl() {
+    inputs.clear();
+    session->give_back(std::move(buffers));
+  }
+
+  std::shared_ptr<Session::Impl> session;
+  Buffers buffers;
+  Inputs inputs;
+};
+
+Binding Session::bind(const std::map<std::string, Shape>& shapes,
+                      const std::vector<std::string>& on_device) const {
+  return Binding(std::make_unique<Binding::Impl>(impl_, impl_->take_buffers(shapes, on_device)));
+}
+
+Binding::Binding(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Binding::Binding(Binding&&) noexcept = default;
+Binding& Binding::operator=(Binding&&) noexcept = default;
+Binding::~Binding() = default;
+
+Tensor& Binding::input(std::size_t index) {
+  if (index >= impl_->inputs.size()) {
+    throw Error(ErrorCode::usage, fmt::format("there is no input {}", index),
+                fmt::format("the model has {}", impl_->inputs.size()), "count inputs from 0");
+  }
+  return TensorAccess::tensor(impl_->inputs[index].value);
+}
+
+Tensor& Binding::input(std::string_view name) {
+  const auto found = std::ranges::find(impl_->inputs, name, &Input::name);
+  if (found == impl_->inputs.end()) {
+    static_cast<void>(model::input_named(impl_->session->server.model(), name));
+  }
+  return input(static_cast<std::size_t>(found - impl_->inputs.begin()));
+}
+
+Outputs Binding::run(const RunOptions& options) {
+  return impl_->session->server.run(impl_->inputs, options, &impl_->buffers.lane);
+}
+
+}  // namespace ortwise

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ortwise/model.hpp>
+
+namespace ortwise::trial {
+
+/// How far one output is from the reference's.
+struct Distance {
+  /// Relative L2 error over its floats.
+  double floats = 0;
+  /// The share of its other elements that differ.
+  double others = 0;
+};
+
+/// One per output.
+using Distances = std::vector<Distance>;
+
+struct Comparison {
+  /// A difference that no tolerance covers: in shape or type, or a new NaN or infinity.
+  std::string fault;
+  Distances distances;
+  /// False if every output was empty, which verifies nothing.
+  bool has_evidence = false;
+
+  [[nodiscard]] double worst() const;
+};
+
+[[nodiscard]] Comparison compare(const ModelInfo& model, const std::vector<Value>& reference,
+                                 const std::vector<Value>& answer);
+
+/// Why the answer is wrong; unset if it is right. `floors` is the CPU's own noise, or empty.
+[[nodiscard]] std::optional<std::string> objection(const ModelInfo& model,
+                                                   const Comparison& comparison, double base,
+                                                   const Distances& floors);
+
+/// Raises each of `worst` to at least `seen`.
+void raise_to(Distances& worst, const Distances& seen);
+
+[[nodiscard]] bool has_reduced_precision(const ModelInfo& model, bool provider_reduces);
+[[nodiscard]] double base_tolerance(bool reduced_precision);
+
+}  // namespace ortwise::trial

@@ -1,0 +1,154 @@
+#include "trial/remote.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/log.hpp"
+#include "base/statistics.hpp"
+#include "base/stopwatch.hpp"
+#include "base/tensors.hpp"
+#include "engine/engine.hpp"
+#include "model/model.hpp"
+#include "providers/json.hpp"
+#include "runtime/vendor_libraries.hpp"
+#include "trial/jobs.hpp"
+#include "trial/verdict.hpp"
+#include "worker/client.hpp"
+
+namespace ortwise::trial {
+namespace {
+
+using worker::Message;
+using Held = std::shared_ptr<engine::Engine>;
+
+Message pack(const Inputs& inputs) {
+  Message message{{{"names", Json::array()}}};
+  for (const Input& input : inputs) {
+    message.fields["names"].push_back(input.name);
+    message.values.push_back(input.value);
+  }
+  return message;
+}
+
+Inputs unpack(const Message& message) {
+  Inputs inputs;
+  for (const Json& name : message.fields.at("names")) {
+    inputs.push_back({name, message.values.at(inputs.size())});
+  }
+  return inputs;
+}
+
+Model unpack_model(const Message& request) {
+  if (request.values.empty()) return Model::open(request.fields.at("file").get<os::Path>());
+  const auto bytes = request.values[0].tensor().bytes();
+  return Model::from_bytes({bytes.begin(), bytes.end()}, request.fields.at("data_folder"));
+}
+
+Message open_job(Held& engine, const Message& request) {
+  engine.reset();
+  runtime::preload(request.fields.at("preload"));
+  engine = std::make_shared<engine::Engine>(
+      unpack_model(request), providers::read_candidate(request.fields.at("candidate"), "the job"),
+      store::Cache(request.fields.at("cache")), engine::Engine::Record::placement);
+  return {placement_json(engine->placement())};
+}
+
+Message run_job(Held& engine, const Message& request) {
+  const Inputs inputs = unpack(request);
+  const Stopwatch watch;
+  const Outputs outputs = engine->run(inputs);
+  return {{{"ms", watch.ms()}}, *TensorAccess::values(outputs)};
+}
+
+Message time_job(Held& engine, const Message& request) {
+  const Inputs inputs = unpack(request);
+  const double wanted_ms = request.fields.at("ms");
+  std::vector<double> times;
+  for (const Stopwatch total; times.empty() || total.ms() < wanted_ms;) {
+    const Stopwatch watch;
+    engine->run(inputs);
+    times.push_back(watch.ms());
+  }
+  return {{{"ms", median(times)}}};
+}
+
+// Some providers write their compile caches only when the session is released.
+Message close_job(Held& engine, const Message& /*request*/) {
+  engine.reset();
+  return {};
+}
+
+}  // namespace
+
+worker::Jobs engine_jobs() {
+  const auto with_engine = [engine = std::make_shared<Held>()](auto job) {
+    return [engine, job](const Message& request) { return job(*engine, request); };
+  };
+  return {{"open", with_engine(open_job)},
+          {"run", with_engine(run_job)},
+          {"time", with_engine(time_job)},
+          {"close", with_engine(close_job)}};
+}
+
+RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit)
+    : options_(options),
+      memory_limit_(memory_limit),
+      worker_(std::make_unique<worker::Client>(engine_jobs())) {}
+
+RemoteEngine::~RemoteEngine() {
+  try {
+    worker_->call("close", {}, {.time = std::chrono::seconds(10)});
+  } catch (const std::exception& error) {
+    log(LogLevel::debug, error.what());
+  }
+}
+
+const std::string& RemoteEngine::why_local() const { return worker_->why_local(); }
+
+worker::Limits RemoteEngine::limits(std::chrono::milliseconds time, const char* doing) const {
+  const auto progress = [this, doing](int seconds) {
+    const std::string text = fmt::format("{} is {} ({} s)", provider_, doing, seconds);
+    if (options_.progress) options_.progress(text);
+    if (seconds % 10 == 1) log(LogLevel::info, text);
+  };
+  return {time, memory_limit_, progress};
+}
+
+Placement RemoteEngine::open(const Model& model, const Candidate& candidate, bool use_cache) {
+  provider_ = candidate.providers.at(0).name;
+  compiles_ = engine::traits_of(candidate).compiles;
+  shapes_seen_.clear();
+  const Model::Impl& source = model.impl();
+  Message request{{{"file", source.file},
+                   {"data_folder", source.data_folder},
+                   {"candidate", providers::candidate_json(candidate)},
+                   {"cache", use_cache},
+                   {"preload", runtime::loaded_vendor_libraries()}}};
+  if (source.file.empty()) {
+    const auto size = static_cast<std::int64_t>(source.bytes.size());
+    request.values.emplace_back(Tensor::view(DType::uint8, source.bytes, {size}));
+  }
+  const auto limit = limits(options_.compile_limit, "compiling the model");
+  return read_placement(worker_->call("open", std::move(request), limit).fields);
+}
+
+RemoteEngine::Result RemoteEngine::run(const Inputs& inputs) {
+  const bool may_compile = compiles_ && shapes_seen_.insert(shapes_text(inputs)).second;
+  Message reply =
+      worker_->call("run", pack(inputs),
+                    may_compile ? limits(options_.compile_limit, "compiling for a shape")
+                                : limits(options_.run_limit, "running a sample"));
+  return {std::move(reply.values), reply.fields.at("ms")};
+}
+
+double RemoteEngine::time(const Inputs& inputs, double ms) {
+  Message request = pack(inputs);
+  request.fields["ms"] = ms;
+  return worker_->call("time", std::move(request), limits(options_.run_limit, "being timed"))
+      .fields.at("ms");
+}
+
+}  // namespace ortwise::trial

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include <ortwise/options.hpp>
+#include <ortwise/report.hpp>
+
+#include "worker/lost.hpp"
+
+namespace ortwise::worker {
+class Client;
+}
+
+namespace ortwise::trial {
+
+/// An Engine in a worker of its own, so that it can crash or hang without harm.
+/// Every call throws what the engine throws, or worker::Lost.
+class RemoteEngine {
+ public:
+  /// Takes its time limits and progress callback from `options`.
+  RemoteEngine(const Options& options, std::uint64_t memory_limit);
+  ~RemoteEngine();
+
+  /// Replaces the engine that it had.
+  Placement open(const Model& model, const Candidate& candidate, bool use_cache);
+
+  struct Result {
+    std::vector<Value> outputs;
+    double ms = 0;
+  };
+  Result run(const Inputs& inputs);
+
+  /// The median time of a run, over runs that last about `ms` together.
+  double time(const Inputs& inputs, double ms);
+
+  /// Why it is in this process after all; empty when it is not.
+  [[nodiscard]] const std::string& why_local() const;
+
+ private:
+  [[nodiscard]] worker::Limits limits(std::chrono::milliseconds time, const char* doing) const;
+
+  const Options& options_;
+  std::uint64_t memory_limit_;
+  std::unique_ptr<worker::Client> worker_;
+  std::string provider_;
+  /// Compiling providers may put their work off until they see a shape.
+  bool compiles_ = false;
+  std::set<std::string> shapes_seen_;
+};
+
+}  // namespace ortwise::trial

@@ -1,0 +1,232 @@
+#include "trial/trial.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/statistics.hpp"
+#include "base/tensors.hpp"
+#include "base/text.hpp"
+#include "engine/configuration.hpp"
+#include "model/model.hpp"
+#include "providers/catalogue.hpp"
+#include "providers/options.hpp"
+
+namespace ortwise::trial {
+namespace {
+
+// Rounding errors depend on the data, so reduced precision gets a longer probation.
+constexpr int real_checks = 1;
+constexpr int real_checks_reduced = 8;
+
+bool mentions_any(const std::string& text, std::initializer_list<std::string_view> words) {
+  const std::string lowered = lower(text);
+  return std::ranges::any_of(words, [&](auto word) { return contains(lowered, word); });
+}
+
+bool is_shortage(const std::string& text) {
+  return mentions_any(
+      text, {"out of memory", "out_of_memory", "outofmemory", "failed to allocate", "alloc_failed",
+             "bad_alloc", "busy", "no space", "device lost", "temporarily unavailable"});
+}
+
+// Some providers touch their driver only when the model loads, or when it first runs.
+bool is_missing_support(const std::string& text) {
+  return mentions_any(text, {"cannot open shared object", "failed to load library", "adapter",
+                             "driver", "no device", "is not available", "capable device"});
+}
+
+}  // namespace
+
+Trial::Trial(Model model, Candidate candidate, Reference& reference, const Options& options)
+    : model_(std::move(model)),
+      candidate_(std::move(candidate)),
+      reference_(reference),
+      options_(options),
+      engine_(options, 0) {}
+
+Verdict Trial::judge() {
+  try {
+    Verdict verdict;
+    examine(verdict);
+    return verdict;
+  } catch (const Error& error) {
+    return verdict_on(error, candidate_);
+  } catch (const worker::Lost& lost) {
+    return verdict_on(lost);
+  }
+}
+
+void Trial::examine(Verdict& verdict) {
+  verdict.placement = engine_.open(model_, candidate_, options_.cache);
+  const auto& nodes = verdict.placement.nodes;
+  if (!nodes.empty() && !nodes.contains(candidate_.providers[0].name)) {
+    verdict.outcome = Outcome::no_nodes;
+    verdict.reason = "it starts, but takes none of the model's nodes";
+    verdict.remedy = "use another provider: this one lacks the model's operators or types";
+    return;
+  }
+  const bool reduced =
+      has_reduced_precision(model_.info(), engine::traits_of(candidate_).reduces_precision);
+  verdict.tolerance = options_.tolerance.value_or(base_tolerance(reduced));
+  if (!options_.verify) {
+    verdict.verification.note = "checking was switched off";
+    return run_once();
+  }
+  const bool has_samples = !reference_.samples().empty();
+  if (!reference_.hopeless()) verdict.checks_left = reduced ? real_checks_reduced : real_checks;
+  verdict.verification.note = has_samples ? "every output was empty" : reference_.problem();
+  if (!has_samples || model::is_random(model_)) run_once();
+  if (!has_samples) return;
+  if (model::is_random(model_)) engine_.open(reference_.model(), candidate_, /*use_cache=*/false);
+  check_answers(verdict);
+}
+
+// To see whether it crashes. An error proves nothing, as these inputs may be at fault.
+void Trial::run_once() {
+  const auto inputs = reference_.any_inputs();
+  if (!inputs || !can_run({*inputs})) return;
+  try {
+    engine_.run(*inputs);
+  } catch (const Error& error) {
+    if (is_missing_support(error.cause())) throw;
+  }
+}
+
+bool Trial::can_run(const Sample& sample) const {
+  return !engine::traits_of(candidate_).crashes_on_empty_tensors ||
+         !has_empty_tensor(sample.inputs);
+}
+
+void Trial::check_answers(Verdict& verdict) {
+  // A guessed size can be too small for a healthy provider, so a larger one may clear it.
+  std::optional<Error> failure;
+  std::int64_t largest_failed = 0;
+  std::int64_t largest_passed = 0;
+  const auto& samples = reference_.samples();
+  for (std::size_t i = 0; i < samples.size() ||
+                          (largest_failed >= largest_passed && failure && reference_.add_larger());
+       ++i) {
+    const Sample& sample = samples[i];
+    if (!can_run(sample)) continue;
+    try {
+      if (!check(sample, verdict)) return;
+      if (to_time_ == nullptr) to_time_ = &sample;
+      largest_passed =
+          std::max(largest_passed, sample.guessed_size > 0 ? sample.guessed_size : INT64_MAX);
+    } catch (const Error& error) {
+      if (sample.guessed_size == 0) throw;
+      failure = error;
+      largest_failed = std::max(largest_failed, sample.guessed_size);
+    }
+  }
+  if (failure && largest_failed >= largest_passed) throw Error(*failure);
+}
+
+bool Trial::check(const Sample& sample, Verdict& verdict) {
+  const ModelInfo& info = model_.info();
+  const Comparison comparison = compare(info, sample.outputs, engine_.run(sample.inputs).outputs);
+  auto why = objection(info, comparison, verdict.tolerance, verdict.floors);
+  if (why && comparison.fault.empty()) {
+    raise_to(verdict.floors, reference_.floors());
+    why = objection(info, comparison, verdict.tolerance, verdict.floors);
+  }
+  if (why) {
+    verdict.reject_answer(fmt::format("{}, on {} {}", *why,
+                                      sample.real ? "the sample" : "generated",
+                                      shapes_text(sample.inputs)));
+    verdict.verification.error = comparison.worst();
+    return false;
+  }
+  verdict.credit(comparison,
+                 sample.real ? Verification::Basis::real : Verification::Basis::generated);
+  return true;
+}
+
+void Trial::measure(Verdict& verdict) {
+  constexpr double round_ms = 10;
+  try {
+    if (to_time_ == nullptr && !options_.verify && !reference_.samples().empty()) {
+      to_time_ = &reference_.samples().front();
+      if (!can_run(*to_time_)) return;
+      engine_.run(to_time_->inputs);
+    }
+    if (to_time_ == nullptr) return;
+    std::vector<double> ratios;
+    for (int round = to_time_->cpu_ms > 300 ? 1 : 5; round > 0; --round) {
+      const auto cpu_ms = reference_.time(*to_time_, round_ms);
+      if (!cpu_ms) return;
+      ratios.push_back(engine_.time(to_time_->inputs, round_ms) / *cpu_ms);
+    }
+    verdict.speed = {median(ratios), shapes_text(to_time_->inputs), to_time_->guessed_size > 0};
+  } catch (const Error& error) {
+    if (to_time_->guessed_size == 0) verdict = verdict_on(error, candidate_);
+  } catch (const worker::Lost& lost) {
+    verdict = verdict_on(lost);
+  }
+}
+
+Verdict verdict_on(const Error& error, const Candidate& candidate) {
+  Verdict verdict{.outcome = Outcome::failed,
+                  .reason = fmt::format("{}: {}", error.message(), error.cause()),
+                  .remedy = "use another provider for this model, or a newer runtime",
+                  .passing = is_shortage(error.cause())};
+  const bool at_start = error.code() != ErrorCode::bad_model &&
+                        error.code() != ErrorCode::bad_input &&
+                        error.code() != ErrorCode::run_failed;
+  if (at_start || is_missing_support(error.cause())) {
+    const auto& spec = providers::spec_of(candidate.providers.at(0));
+    verdict = {.outcome = Outcome::unavailable,
+               .reason = error.cause(),
+               .remedy = at_start ? error.remedy() : spec.start_remedy(error.cause()),
+               .passing = true};
+  } else if (verdict.passing) {
+    verdict.remedy = "free the device or its memory, and try again";
+  }
+  return verdict;
+}
+
+Verdict verdict_on(const worker::Lost& lost) {
+  if (lost.why() == worker::Lost::Why::timed_out) {
+    return {.outcome = Outcome::timed_out,
+            .reason = lost.what(),
+            .remedy = "raise the compile or run limit, or use another provider",
+            .passing = true};
+  }
+  const bool shortage = lost.why() == worker::Lost::Why::out_of_memory || is_shortage(lost.what());
+  return {.outcome = Outcome::crashed,
+          .reason = lost.what(),
+          .remedy = shortage ? "free some memory, and try again"
+                             : "update its runtime and driver, or use another provider",
+          .passing = shortage};
+}
+
+std::optional<Candidate> safer_form(const Candidate& candidate) {
+  Candidate safer = candidate;
+  bool changed = false;
+  for (Provider& provider : safer.providers) {
+    const providers::OrtOptions before = providers::ort_options(provider);
+    Provider change(provider.name);
+    change.raw = providers::spec_of(provider).safer;
+    providers::overlay(provider, change);
+    changed |= providers::ort_options(provider) != before;
+  }
+  return changed ? std::optional(safer) : std::nullopt;
+}
+
+std::string verdict_key(const Model& model, const Candidate& candidate, const Options& options,
+                        const store::Cache& cache) {
+  if (!cache.enabled()) return {};
+  // A sidecar can change the precision, and with it the tolerance.
+  return fmt::format("{}\n{} {} {}", engine::identity(model, candidate, cache),
+                     options.tolerance.value_or(-1), options.verify,
+                     to_string(model.info().precision));
+}
+
+bool has_empty_tensor(const Inputs& inputs) {
+  return std::ranges::any_of(inputs, [](const Input& input) {
+    return input.value.kind() == ValueKind::tensor && input.value.tensor().size() == 0;
+  });
+}
+
+}  // namespace ortwise::trial

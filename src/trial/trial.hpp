@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <ortwise/error.hpp>
+
+#include "trial/reference.hpp"
+#include "trial/verdict.hpp"
+
+namespace ortwise::trial {
+
+/// Above this, a policy passes an accelerator over.
+inline constexpr double tolerated_slowdown = 1.5;
+
+/// Builds one candidate in a worker, and holds it against the reference.
+class Trial {
+ public:
+  /// Both must outlive it.
+  Trial(Model model, Candidate candidate, Reference& reference, const Options& options);
+
+  /// Does it start, take nodes, and answer rightly?
+  [[nodiscard]] Verdict judge();
+  /// For a candidate that passed: adds its time against the CPU's, in interleaved rounds.
+  void measure(Verdict& verdict);
+
+  [[nodiscard]] RemoteEngine& engine() { return engine_; }
+
+ private:
+  void examine(Verdict& verdict);
+  void check_answers(Verdict& verdict);
+  bool check(const Sample& sample, Verdict& verdict);
+  void run_once();
+  [[nodiscard]] bool can_run(const Sample& sample) const;
+
+  Model model_;
+  Candidate candidate_;
+  Reference& reference_;
+  const Options& options_;
+  RemoteEngine engine_;
+  const Sample* to_time_ = nullptr;
+};
+
+/// The verdict on a candidate that threw, or whose worker was lost.
+[[nodiscard]] Verdict verdict_on(const Error& error, const Candidate& candidate);
+[[nodiscard]] Verdict verdict_on(const worker::Lost& lost);
+
+/// The candidate with its providers' safer options; unset if that would change nothing.
+[[nodiscard]] std::optional<Candidate> safer_form(const Candidate& candidate);
+
+/// What a stored verdict depends on.
+[[nodiscard]] std::string verdict_key(const Model& model, const Candidate& candidate,
+                                      const Options& options, const store::Cache& cache);
+
+/// Whether one of the inputs has no elements.
+[[nodiscard]] bool has_empty_tensor(const Inputs& inputs);
+
+}  // namespace ortwise::trial

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <ortwise/report.hpp>
+
+#include "store/records.hpp"
+#include "trial/compare.hpp"
+
+namespace ortwise::trial {
+
+struct Speed {
+  /// The candidate's time over the CPU's.
+  double slowdown = 1;
+  /// What it was timed on.
+  std::string shapes;
+  bool guessed_shapes = true;
+};
+
+/// What a trial, and the real calls after it, showed of one candidate.
+struct Verdict {
+  /// `used` means that it may serve.
+  Outcome outcome = Outcome::used;
+  std::string reason;
+  std::string remedy;
+  /// The cause may pass by itself, so the verdict is not stored.
+  bool passing = false;
+
+  Placement placement;
+  Verification verification;
+  /// The relative error that is accepted whatever the CPU's own noise.
+  double tolerance = 0;
+  /// How many more real calls are to be compared with the CPU.
+  int checks_left = 0;
+  /// The CPU's own noise; empty until it was needed.
+  Distances floors;
+  std::optional<Speed> speed;
+
+  /// Takes in an answer that was accepted.
+  void credit(const Comparison& comparison, Verification::Basis basis);
+  void reject_answer(const std::string& objection);
+};
+
+[[nodiscard]] Json placement_json(const Placement& placement);
+[[nodiscard]] Placement read_placement(const Json& json);
+
+[[nodiscard]] std::optional<Verdict> load_verdict(const store::Cache& cache,
+                                                  const std::string& key);
+void save_verdict(const store::Cache& cache, const std::string& key, const Verdict& verdict);
+
+}  // namespace ortwise::trial
