@@ -1,0 +1,180 @@
+#include <thread>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/statistics.hpp"
+#include "base/stopwatch.hpp"
+#include "base/tensors.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/inputs.hpp"
+#include "cli/model_flags.hpp"
+#include "os/system.hpp"
+#include "session/report.hpp"
+
+namespace ortwise::cli {
+namespace {
+
+// Enough for any percentile, and small enough not to show in the peak memory.
+constexpr std::size_t most_times_a_round = 20000;
+// Past the calls that are compared with the CPU.
+constexpr int warm_up_runs = 8;
+
+struct Flags : ModelFlags {
+  std::optional<int> callers;
+  std::optional<double> seconds;
+};
+
+struct Entrant {
+  Session session;
+  FirstRun first;
+  std::vector<double> times;
+  /// The median of each round, to compare round by round.
+  std::vector<double> rounds;
+  double wall_ms = 0;
+  double cpu_ms = 0;
+
+  [[nodiscard]] Outputs run() const {
+    return session.run(first.completed.inputs, {.synthetic = !first.completed.generated.empty()});
+  }
+};
+
+Entrant enter(const Model& model, const Inputs& given, Options options) {
+  if (!given.empty()) options.samples = {given};
+  Entrant entrant{Session::open(model, options)};
+  entrant.first = run_first(entrant.session, model, given, options, 0);
+  const bool checked =
+      entrant.session.report().verification.status != Verification::Status::reference;
+  for (int i = checked ? warm_up_runs : 1; i > 0; --i) static_cast<void>(entrant.run());
+  return entrant;
+}
+
+void run_round(Entrant& entrant, int callers, double ms) {
+  std::vector<std::vector<double>> times(static_cast<std::size_t>(callers));
+  std::vector<std::exception_ptr> failures(times.size());
+  const double cpu_before = os::process_cpu_seconds();
+  const Stopwatch round;
+  const auto call = [&](std::size_t caller) {
+    try {
+      auto& own = times[caller];
+      while (own.empty() || (round.ms() < ms && own.size() < most_times_a_round)) {
+        const Stopwatch watch;
+        static_cast<void>(entrant.run());
+        own.push_back(watch.ms());
+      }
+    } catch (...) {
+      failures[caller] = std::current_exception();
+    }
+  };
+  {
+    std::vector<std::jthread> others;
+    for (std::size_t caller = 1; caller < times.size(); ++caller) others.emplace_back(call, caller);
+    call(0);
+  }
+  entrant.wall_ms += round.ms();
+  entrant.cpu_ms += (os::process_cpu_seconds() - cpu_before) * 1000;
+  for (const auto& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+  std::vector<double> all;
+  for (const auto& own : times) all.insert(all.end(), own.begin(), own.end());
+  entrant.rounds.push_back(median(all));
+  entrant.times.insert(entrant.times.end(), all.begin(), all.end());
+}
+
+Json result_json(const Entrant& entrant, const Entrant& first) {
+  std::vector<double> ratios;
+  ratios.reserve(entrant.rounds.size());
+  for (std::size_t i = 0; i < entrant.rounds.size(); ++i) {
+    ratios.push_back(first.rounds[i] / entrant.rounds[i]);
+  }
+  const auto runs = static_cast<double>(entrant.times.size());
+  Json json = session::report_json(entrant.session.report());
+  json["timing_ms"]["first_run"] = entrant.first.ms;
+  json["latency_ms"] = {{"p50", quantile(entrant.times, 0.5)},
+                        {"p90", quantile(entrant.times, 0.9)},
+                        {"p99", quantile(entrant.times, 0.99)}};
+  json["runs"] = entrant.times.size();
+  json["throughput_per_s"] = 1000 * runs / entrant.wall_ms;
+  json["cpu_ms_per_run"] = entrant.cpu_ms / runs;
+  json["speedup"] = median(ratios);
+  return json;
+}
+
+void print_results(const Json& results) {
+  std::vector<Row> rows{{"provider", "source", "open ms", "first ms", "p50 ms", "p90 ms", "p99 ms",
+                         "runs/s", "CPU ms/run", "speed-up"}};
+  const auto figure = [](double value) {
+    return value < 100 ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value);
+  };
+  for (const Json& result : results) {
+    const Json& latency = result["latency_ms"];
+    rows.push_back({result["provider"], result["source"], figure(result["timing_ms"]["open"]),
+                    figure(result["timing_ms"]["first_run"]), figure(latency["p50"]),
+                    figure(latency["p90"]), figure(latency["p99"]),
+                    figure(result["throughput_per_s"]), figure(result["cpu_ms_per_run"]),
+                    fmt::format("{:.2f}x", result["speedup"].get<double>())});
+  }
+  if (results.size() == 1) {
+    for (Row& row : rows) row.pop_back();
+  }
+  print_table(rows);
+}
+
+int run(const Flags& flags) {
+  const Model model = Model::open(flags.model);
+  const Inputs given = read_inputs(model, flags.inputs).inputs;
+  std::vector<Entrant> entrants;
+  for (const std::string& chain : flags.providers) {
+    ModelFlags one = flags;
+    one.providers = {chain};
+    entrants.push_back(enter(model, given, one.options()));
+  }
+  if (entrants.empty()) entrants.push_back(enter(model, given, flags.options()));
+
+  // Timing one after another shows gains that are only drift, so they take turns in short rounds.
+  const int callers = flags.callers.value_or(1);
+  const double total_ms = 1000 * flags.seconds.value_or(2) * static_cast<double>(entrants.size());
+  const Stopwatch watch;
+  for (std::size_t round = 0; round < 3 || watch.ms() < total_ms; ++round) {
+    show_progress(fmt::format("measuring: {:.0f}%", 100 * watch.ms() / total_ms));
+    for (std::size_t i = 0; i < entrants.size(); ++i) {
+      run_round(entrants[(i + round) % entrants.size()], callers, std::min(100.0, total_ms / 10));
+    }
+  }
+  const std::uint64_t peak = os::peak_memory_bytes();
+
+  Json results = Json::array();
+  for (const Entrant& entrant : entrants) results.push_back(result_json(entrant, entrants[0]));
+  const model::Completed& inputs = entrants[0].first.completed;
+  if (wants_json()) {
+    Json json = results[0];
+    json.erase("speedup");
+    json.update({{"callers", callers},
+                 {"peak_memory_bytes", peak},
+                 {"generated_inputs", inputs.generated},
+                 {"results", results}});
+    print_json(json);
+    return 0;
+  }
+  print_results(results);
+  print_line(fmt::format("\n{} caller{} on {}{}; peak memory of the process {} MiB", callers,
+                         callers == 1 ? "" : "s", inputs.generated.empty() ? "" : "generated ",
+                         shapes_text(inputs.inputs), peak >> 20U));
+  return 0;
+}
+
+}  // namespace
+
+void add_bench(Command& root) {
+  const auto flags = std::make_shared<Flags>();
+  Command& command = root.add("bench", "Time a model; several --provider flags are compared");
+  flags->add_to(command);
+  command.number("--callers", flags->callers, 1, 1024, "Threads that call at once (1)");
+  command.number("--seconds", "SECONDS", flags->seconds, 0.01, 3600,
+                 "How long to measure each provider (2)");
+  command.on_run([flags] { return run(*flags); });
+}
+
+}  // namespace ortwise::cli

@@ -1,0 +1,134 @@
+#include "cli/command.hpp"
+
+#include <cstdlib>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/text.hpp"
+
+namespace ortwise::cli {
+namespace {
+
+std::string full_name(const CLI::App* app) {
+  return app->get_parent() == nullptr ? app->get_name()
+                                      : full_name(app->get_parent()) + ' ' + app->get_name();
+}
+
+std::string see_help(const CLI::App* app) { return fmt::format("see '{} --help'", full_name(app)); }
+
+[[noreturn]] void refuse_number(const std::string& name, const std::string& text,
+                                const std::string& expected) {
+  throw Error(ErrorCode::usage, fmt::format("{} cannot be '{}'", name, text),
+              "it takes " + expected, "give such a number");
+}
+
+}  // namespace
+
+Command::Command(const std::string& name, const std::string& help)
+    : root_(std::make_shared<CLI::App>(help, name)), app_(root_.get()) {
+  app_->set_version_flag("--version", name + " " ORTWISE_VERSION);
+  app_->get_formatter()->column_width(34);
+  app_->add_flag("--json")->group("");
+}
+
+Command::Command(CLI::App* app) : app_(app) { app_->add_flag("--json")->description("Print JSON"); }
+
+Command& Command::add(const std::string& name, const std::string& help) {
+  app_->require_subcommand(0, 1);
+  return subcommands_.emplace_back(Command(app_->add_subcommand(name, help)));
+}
+
+void Command::required(const std::string& name, std::string& value, const std::string& help) {
+  app_->add_option(name, value, help)->required()->type_name("");
+}
+
+void Command::option(const std::string& name, const std::string& value_name, std::string& value,
+                     const std::string& help) {
+  app_->add_option(name, value, help)->type_name(value_name);
+}
+
+void Command::option(const std::string& name, const std::string& value_name,
+                     std::vector<std::string>& values, const std::string& help) {
+  // CLI11's own lists would swallow the next positional, and split "[a,b]".
+  const auto take = [&values](const std::string& value) { values.push_back(value); };
+  app_->add_option(name, CLI::callback_t(), help)
+      ->type_name(value_name)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->each(take);
+}
+
+void Command::number(const std::string& name, std::optional<int>& value, int minimum, int maximum,
+                     const std::string& help) {
+  const auto take = [=, &value](const std::string& text) {
+    const auto number = parse_integer(text);
+    if (!number || *number < minimum || *number > maximum) {
+      refuse_number(name, text, fmt::format("a whole number from {} to {}", minimum, maximum));
+    }
+    value = static_cast<int>(*number);
+  };
+  app_->add_option_function<std::string>(name, take, help)->type_name("N");
+}
+
+void Command::number(const std::string& name, const std::string& value_name,
+                     std::optional<double>& value, double minimum, double maximum,
+                     const std::string& help) {
+  const auto take = [=, &value](const std::string& text) {
+    char* end = nullptr;
+    value = std::strtod(text.c_str(), &end);
+    const bool in_range = *value >= minimum && *value <= maximum;
+    if (text.empty() || *end != '\0' || !in_range) {
+      refuse_number(name, text, fmt::format("a number from {:g} to {:g}", minimum, maximum));
+    }
+  };
+  app_->add_option_function<std::string>(name, take, help)->type_name(value_name);
+}
+
+void Command::flag(const std::string& name, bool& value, const std::string& help) {
+  app_->add_flag(name, value, help);
+}
+
+Command& Command::chosen() {
+  for (Command& command : subcommands_) {
+    if (command.app_->parsed()) return command.chosen();
+  }
+  return *this;
+}
+
+void Command::refuse_extras() {
+  const CLI::App* app = chosen().app_;
+  const std::string extra = app_->remaining(true).front();
+  const std::string word = extra.substr(0, extra.find('='));
+  std::vector<std::string> names;
+  for (const Command& command : chosen().subcommands_) names.push_back(command.app_->get_name());
+  const std::string commands = join(names);
+  for (const CLI::Option* option : app->get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  throw Error(ErrorCode::usage, fmt::format("'{}' does not take '{}'", full_name(app), word),
+              word.starts_with('-') ? "there is no such flag"
+              : commands.empty()    ? "it has all its arguments already"
+                                    : "the commands are " + commands,
+              did_you_mean(word, names) + see_help(app));
+}
+
+int Command::run(int argc, char** argv) {
+  try {
+    app_->parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return app_->exit(help);
+  } catch (const CLI::ParseError& error) {
+    if (!app_->remaining(true).empty()) refuse_extras();
+    throw Error(ErrorCode::usage, "the command line is not right", error.what(),
+                see_help(chosen().app_));
+  }
+  if (chosen().action_) return chosen().action_();
+  std::vector<std::string> names;
+  for (const Command& command : chosen().subcommands_) names.push_back(command.app_->get_name());
+  throw Error(ErrorCode::usage, "no command was given", "the commands are " + join(names),
+              see_help(chosen().app_));
+}
+
+}  // namespace ortwise::cli

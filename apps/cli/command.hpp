@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace CLI {
+class App;
+}
+
+namespace ortwise::cli {
+
+/// A command's flags and what it does. It wraps CLI11, whose header takes seconds to compile.
+/// The variables that it is given must live as long as the action does.
+class Command {
+ public:
+  Command(const std::string& name, const std::string& help);
+
+  Command& add(const std::string& name, const std::string& help);
+
+  /// A name without dashes is positional. `value_name` is for the help, such as "FILE".
+  void required(const std::string& name, std::string& value, const std::string& help);
+  void option(const std::string& name, const std::string& value_name, std::string& value,
+              const std::string& help);
+  /// May be given several times.
+  void option(const std::string& name, const std::string& value_name,
+              std::vector<std::string>& values, const std::string& help);
+  void number(const std::string& name, std::optional<int>& value, int minimum, int maximum,
+              const std::string& help);
+  void number(const std::string& name, const std::string& value_name, std::optional<double>& value,
+              double minimum, double maximum, const std::string& help);
+  void flag(const std::string& name, bool& value, const std::string& help);
+
+  /// The action returns the exit status, or throws Error.
+  void on_run(std::function<int()> action) { action_ = std::move(action); }
+
+  /// Parses the command line and runs the command that it names. Throws usage.
+  int run(int argc, char** argv);
+
+ private:
+  explicit Command(CLI::App* app);
+  [[nodiscard]] Command& chosen();
+  [[noreturn]] void refuse_extras();
+
+  std::shared_ptr<CLI::App> root_;
+  CLI::App* app_;
+  std::list<Command> subcommands_;
+  std::function<int()> action_;
+};
+
+}  // namespace ortwise::cli

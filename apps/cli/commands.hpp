@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+// One file each.
+namespace ortwise::cli {
+
+void add_run(Command& root);
+void add_explain(Command& root);
+void add_inspect(Command& root);
+void add_bench(Command& root);
+void add_providers(Command& root);
+void add_runtimes(Command& root);
+
+}  // namespace ortwise::cli

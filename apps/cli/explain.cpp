@@ -1,0 +1,61 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <ortwise/session.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/model_flags.hpp"
+#include "providers/options.hpp"
+#include "session/report.hpp"
+
+namespace ortwise::cli {
+namespace {
+
+struct Flags : ModelFlags {
+  std::string host;
+};
+
+int run(const Flags& flags) {
+  const Options options = flags.options();
+  const Model model = Model::open(flags.model);
+  const auto [source, proposal] =
+      flags.host.empty() ? explain(model, options) : explain(model, read_host(flags.host), options);
+  Json chain = Json::array();
+  if (!wants_json()) print_field("source", to_string(source));
+  for (const Choice& choice : proposal.chain) {
+    for (const Provider& provider : choice.candidate.providers) {
+      const auto given = providers::ort_options(provider);
+      chain.push_back({{"provider", provider.name},
+                       {"options", given},
+                       {"reason", choice.reason},
+                       {"threads", choice.candidate.settings.intra_op_threads.value()}});
+      if (wants_json()) continue;
+      print_field(&provider == choice.candidate.providers.data() ? "try" : "  with",
+                  fmt::format("{}: {}", provider.name, choice.reason));
+      if (!given.empty()) print_field("", "  " + session::options_text(given));
+    }
+  }
+  if (wants_json()) {
+    print_json({{"source", to_string(source)},
+                {"chain", chain},
+                {"skipped", session::skipped_json(proposal.skipped)}});
+    return 0;
+  }
+  for (const Skipped& item : proposal.skipped) {
+    print_field("skip", fmt::format("{}: {}", item.provider, item.reason));
+  }
+  return 0;
+}
+
+}  // namespace
+
+void add_explain(Command& root) {
+  const auto flags = std::make_shared<Flags>();
+  Command& command = root.add("explain", "Say what would be tried and why, without running it");
+  flags->add_to(command);
+  command.option("--host", "FILE", flags->host, "Ask about the machine in this host file");
+  command.on_run([flags] { return run(*flags); });
+}
+
+}  // namespace ortwise::cli

@@ -1,0 +1,140 @@
+#include "cli/inputs.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/stopwatch.hpp"
+#include "base/tensors.hpp"
+#include "base/text.hpp"
+#include "cli/console.hpp"
+#include "formats/numpy.hpp"
+#include "session/request.hpp"
+
+namespace ortwise::cli {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+bool is_signed(DType dtype) { return to_string(dtype).starts_with("int"); }
+
+// In whole bits, since a double cannot hold every 64-bit integer. False if the value does not fit.
+bool convert_integer(const Tensor& from, Tensor& to, std::size_t index) {
+  const auto widen = [index](const Tensor& tensor) {
+    const std::size_t width = element_size(tensor.dtype());
+    const bool negative = is_signed(tensor.dtype()) && element_at(tensor, index) < 0;
+    std::uint64_t bits = negative ? ~std::uint64_t{0} : 0;
+    std::memcpy(&bits, &tensor.bytes()[index * width], width);
+    return std::pair(bits, negative);
+  };
+  const auto value = widen(from);
+  const std::size_t width = element_size(to.dtype());
+  std::memcpy(&to.mutable_bytes()[index * width], &value.first, width);
+  return widen(to) == value;
+}
+
+bool convert_float(const Tensor& from, Tensor& to, std::size_t index) {
+  const double value = element_at(from, index);
+  if (std::isfinite(value) && std::abs(value) > std::numeric_limits<float>::max()) return false;
+  set_element(to, index, value);
+  return true;
+}
+
+void convert(const ValueInfo& declared, Tensor& tensor, std::vector<std::string>& conversions) {
+  const bool floats = tensor.dtype() == DType::float64 && declared.dtype == DType::float32;
+  const bool integers = is_integer(tensor.dtype()) && is_integer(declared.dtype);
+  if (tensor.dtype() == declared.dtype || (!floats && !integers)) return;
+  Tensor converted = Tensor::zeros(declared.dtype, tensor.shape());
+  for (std::size_t i = 0; i < tensor.size(); ++i) {
+    if ((floats ? convert_float : convert_integer)(tensor, converted, i)) continue;
+    throw Error(ErrorCode::bad_input,
+                fmt::format("cannot convert the input '{}' from {} to {}", declared.name,
+                            to_string(tensor.dtype()), to_string(declared.dtype)),
+                fmt::format("element {} is {}, which does not fit", i, element_at(tensor, i)),
+                fmt::format("give values within the range of {}", to_string(declared.dtype)));
+  }
+  conversions.push_back(fmt::format("converted '{}' from {} to {}", declared.name,
+                                    to_string(tensor.dtype()), to_string(declared.dtype)));
+  print_notice(conversions.back());
+  tensor = std::move(converted);
+}
+
+const std::string& only_input(const ModelInfo& info, const std::string& file) {
+  if (info.inputs.size() == 1) return info.inputs[0].name;
+  std::vector<std::string> names;
+  names.reserve(info.inputs.size());
+  for (const ValueInfo& input : info.inputs) names.push_back(input.name);
+  throw Error(ErrorCode::bad_input, fmt::format("cannot tell which input {} is", file),
+              fmt::format("the model has {} inputs: {}", names.size(), join(names)),
+              fmt::format("write --input NAME={}", file));
+}
+
+formats::NamedTensors read_flag(const ModelInfo& info, const std::string& flag) {
+  // Both a name and a path may hold '='.
+  auto equals = os::stamp(flag) ? std::string::npos : flag.find('=');
+  for (const ValueInfo& input : info.inputs) {
+    if (flag.starts_with(input.name + '=')) equals = input.name.size();
+  }
+  const bool named = equals != std::string::npos;
+  const std::string file = named ? flag.substr(equals + 1) : flag;
+  formats::NamedTensors tensors = formats::read_numpy(file);
+  if (tensors.empty() || (named && tensors.size() > 1)) {
+    throw Error(
+        ErrorCode::bad_input, "cannot use --input " + flag,
+        fmt::format("the file holds {} arrays", tensors.size()),
+        "give one array as NAME=FILE.npy, or several under their inputs' names as FILE.npz");
+  }
+  std::string& name = tensors[0].first;
+  // numpy calls an array that was saved without a name arr_0.
+  const bool nameless = name.empty() || (tensors.size() == 1 && name == "arr_0");
+  if (named || nameless) name = named ? flag.substr(0, equals) : only_input(info, file);
+  return tensors;
+}
+
+}  // namespace
+
+GivenInputs read_inputs(const Model& model, const std::vector<std::string>& flags) {
+  GivenInputs given;
+  for (const std::string& flag : flags) {
+    for (auto& [name, tensor] : read_flag(model.info(), flag)) {
+      convert(model::input_named(model, name), tensor, given.conversions);
+      given.inputs.push_back({name, std::move(tensor)});
+    }
+  }
+  return given;
+}
+
+FirstRun run_first(const Session& session, const Model& model, const Inputs& given,
+                   const Options& options, std::uint64_t seed) {
+  model::Recipe recipe{.seed = seed,
+                       .shapes = options.shapes,
+                       .dimensions = session::make_request(options).settings.fixed_dimensions};
+  std::optional<Error> first_failure;
+  for (const std::int64_t size : {recipe.dynamic_size, model::larger_dynamic_size}) {
+    recipe.dynamic_size = size;
+    FirstRun run;
+    try {
+      run.completed = model::complete_inputs(model, given, recipe);
+      const Stopwatch watch;
+      run.outputs =
+          session.run(run.completed.inputs, {.synthetic = !run.completed.generated.empty()});
+      run.ms = watch.ms();
+      return run;
+    } catch (const Error& error) {
+      if (first_failure) break;
+      const bool refused =
+          error.code() == ErrorCode::bad_input || error.code() == ErrorCode::run_failed;
+      if (!refused || !run.completed.guessed_shapes) throw;
+      first_failure = error;
+    }
+  }
+  throw Error(first_failure->code(), first_failure->message(), first_failure->cause(),
+              "those sizes were guessed; give real inputs with --input, or sizes with --shape");
+}
+
+}  // namespace ortwise::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <ortwise/session.hpp>
+
+#include "model/inputs.hpp"
+
+namespace ortwise::cli {
+
+struct GivenInputs {
+  Inputs inputs;
+  /// One sentence for each input whose type was changed.
+  std::vector<std::string> conversions;
+};
+
+/// Reads --input flags. Converts float64 to float32, and between integer types, if values fit.
+[[nodiscard]] GivenInputs read_inputs(const Model& model, const std::vector<std::string>& flags);
+
+struct FirstRun {
+  model::Completed completed;
+  Outputs outputs;
+  double ms = 0;
+};
+
+/// Runs the session once, generating the inputs that are not given. If the model refuses the
+/// sizes that were guessed, it tries larger ones.
+[[nodiscard]] FirstRun run_first(const Session& session, const Model& model, const Inputs& given,
+                                 const Options& options, std::uint64_t seed);
+
+}  // namespace ortwise::cli

@@ -1,0 +1,107 @@
+#include "cli/install.hpp"
+
+#include <map>
+#include <memory>
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/text.hpp"
+#include "os/process.hpp"
+#include "os/system.hpp"
+#include "runtime/discovery.hpp"
+#include "runtime/registry.hpp"
+
+namespace ortwise::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string package_for(const std::string& name) {
+  static const std::map<std::string, std::string> packages{
+      {"cpu", "onnxruntime"},
+      {"gpu", "onnxruntime-gpu"},
+      {"openvino", "onnxruntime-openvino"},
+      {"openvino-plugin", "onnxruntime-ep-openvino"},
+      {"webgpu", "onnxruntime-webgpu"},
+      {"webgpu-plugin", "onnxruntime-ep-webgpu"},
+      {"directml", "onnxruntime-directml"},
+      {"qnn", "onnxruntime-qnn"},
+      {"migraphx", "onnxruntime-migraphx"},
+      {"cann", "onnxruntime-cann"}};
+  if (packages.contains(name)) return packages.at(name);
+  std::vector<std::string> names;
+  names.reserve(packages.size());
+  for (const auto& entry : packages) names.push_back(entry.first);
+  const bool nvidia = name == "cuda" || name == "tensorrt";
+  throw Error(ErrorCode::usage, fmt::format("there is no runtime called '{}'", name),
+              "the runtimes are " + join(names),
+              (nvidia ? "did you mean 'gpu'? " : did_you_mean(name, names)) + "name one of those");
+}
+
+// The version ends up in a folder's name and on pip's command line.
+std::string checked_version(const std::string& version) {
+  if (version.empty() || version[0] < '0' || version[0] > '9' ||
+      version.find_first_not_of("0123456789.abcdeoprstv") != std::string::npos) {
+    throw Error(ErrorCode::usage, fmt::format("'{}' is not a version", version),
+                "a version is like 1.24.1", "write it as NAME==1.24.1, or leave it out");
+  }
+  return version;
+}
+
+void run_pip(const std::string& requirement, const os::Path& folder) {
+  os::set_variable("PIP_ROOT_USER_ACTION", "ignore");
+  // Isolated, so that a pip.py in the working directory is not run. Wheels only, so that no
+  // package's own build code is.
+  const std::string python = os::variable("ORTWISE_PYTHON").value_or("python3");
+  if (!os::run_program({python, "-I", "-m", "pip", "install", "--no-deps", "--no-compile",
+                        "--only-binary=:all:", "--target", folder.string(), requirement})) {
+    throw Error(ErrorCode::no_runtime, "cannot install " + requirement,
+                "pip failed; its own message is above",
+                "check the network, that python3 has pip, and that the release exists for this "
+                "platform and Python");
+  }
+}
+
+}  // namespace
+
+std::string install_name(const std::string& request) {
+  std::string name = lower(trim(request));
+  if (const auto equals = name.find("=="); equals != std::string::npos)
+    name.replace(equals, 2, "-");
+  return name;
+}
+
+os::Path install_runtime(const std::string& request) {
+  const auto equals = request.find("==");
+  std::string requirement = package_for(lower(trim(request.substr(0, equals))));
+  if (equals != std::string::npos)
+    requirement += "==" + checked_version(request.substr(equals + 2));
+
+  const os::Path root = runtime::install_root();
+  os::make_private_folders(root);
+  const auto lock = os::FileLock::acquire(root / ".lock", /*wait=*/true);
+  const os::Path fresh = root / ".installing";
+  const os::Path old = root / ".replaced";
+  const auto clear = [&](void* /*unused*/) {
+    std::error_code ignored;
+    fs::remove_all(fresh, ignored);
+    fs::remove_all(old, ignored);
+  };
+  clear(nullptr);
+  const std::unique_ptr<void, decltype(clear)> clear_afterwards(&requirement, clear);
+  run_pip(requirement, fresh);
+  if (const auto found = runtime::examine(fresh); found.runtimes.empty() && found.plugins.empty()) {
+    throw Error(ErrorCode::no_runtime, "cannot use " + requirement,
+                found.rejected.empty() ? "the wheel holds no C library" : found.rejected[0].reason,
+                "install release 1.19 or later");
+  }
+  // Renamed, never written over: running programs have the old files mapped.
+  os::Path target = root / install_name(request);
+  if (os::stamp(target)) fs::rename(target, old);
+  fs::rename(fresh, target);
+  return target;
+}
+
+}  // namespace ortwise::cli

@@ -1,0 +1,9 @@
+#include "host/plugins.hpp"
+#include "trial/jobs.hpp"
+#include "worker/client.hpp"
+
+int main() {
+  ortwise::worker::Jobs jobs = ortwise::trial::engine_jobs();
+  jobs[ortwise::host::list_plugin_job] = ortwise::host::list_plugin;
+  return ortwise::worker::serve(std::move(jobs));
+}
