@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 
 #include <fmt/core.h>
 
@@ -17,6 +18,18 @@ namespace ortwise::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct Request {
+  std::string name;
+  std::optional<std::string> version;
+};
+
+Request parse_request(std::string_view text) {
+  const auto equals = text.find("==");
+  Request request{lower(trim(text.substr(0, equals)))};
+  if (equals != std::string_view::npos) request.version = lower(trim(text.substr(equals + 2)));
+  return request;
+}
 
 std::string package_for(const std::string& name) {
   static const std::map<std::string, std::string> packages{
@@ -55,33 +68,51 @@ void run_pip(const std::string& requirement, const os::Path& folder) {
   // Isolated, so that a pip.py in the working directory is not run. Wheels only, so that no
   // package's own build code is.
   const std::string python = os::variable("ORTWISE_PYTHON").value_or("python3");
-  if (!os::run_program({python, "-I", "-m", "pip", "install", "--no-deps", "--no-compile",
-                        "--only-binary=:all:", "--target", folder.string(), requirement})) {
-    throw Error(ErrorCode::no_runtime, "cannot install " + requirement,
-                "pip failed; its own message is above",
-                "check the network, that python3 has pip, and that the release exists for this "
-                "platform and Python");
+  const std::string message = "cannot install " + requirement;
+  try {
+    if (os::run_program({python, "-I", "-m", "pip", "install", "--no-deps", "--no-compile",
+                         "--only-binary=:all:", "--target", folder.string(), requirement})) {
+      return;
+    }
+  } catch (const Error& error) {
+    throw Error(ErrorCode::no_runtime, message,
+                fmt::format("{}: {}", error.message(), error.cause()),
+                "install Python with pip, or set ORTWISE_PYTHON to one that you have");
+  }
+  throw Error(ErrorCode::no_runtime, message, "pip failed; its own message is above",
+              fmt::format("check the network, that {} has pip, and that the release exists for "
+                          "this platform and Python",
+                          python));
+}
+
+// Under a loose umask, the search would reject what pip has just written.
+void close_to_others(const os::Path& folder) {
+  fs::permissions(folder, fs::perms::others_write, fs::perm_options::remove);
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.is_symlink()) continue;
+    fs::permissions(entry, fs::perms::others_write, fs::perm_options::remove);
   }
 }
 
 }  // namespace
 
 std::string install_name(const std::string& request) {
-  std::string name = lower(trim(request));
-  if (const auto equals = name.find("=="); equals != std::string::npos)
-    name.replace(equals, 2, "-");
-  return name;
+  const auto [name, version] = parse_request(request);
+  return version ? fmt::format("{}-{}", name, *version) : name;
 }
 
 os::Path install_runtime(const std::string& request) {
-  const auto equals = request.find("==");
-  std::string requirement = package_for(lower(trim(request.substr(0, equals))));
-  if (equals != std::string::npos)
-    requirement += "==" + checked_version(request.substr(equals + 2));
+  const auto [name, version] = parse_request(request);
+  std::string requirement = package_for(name);
+  if (version) requirement += "==" + checked_version(*version);
 
   const os::Path root = runtime::install_root();
   os::make_private_folders(root);
   const auto lock = os::FileLock::acquire(root / ".lock", /*wait=*/true);
+  if (!lock) {
+    throw Error(ErrorCode::io, "cannot install " + requirement, root.string() + " is not writable",
+                "set ORTWISE_CACHE_DIR to a folder of your own");
+  }
   const os::Path fresh = root / ".installing";
   const os::Path old = root / ".replaced";
   const auto clear = [&](void* /*unused*/) {
@@ -97,6 +128,7 @@ os::Path install_runtime(const std::string& request) {
                 found.rejected.empty() ? "the wheel holds no C library" : found.rejected[0].reason,
                 "install release 1.19 or later");
   }
+  close_to_others(fresh);
   // Renamed, never written over: running programs have the old files mapped.
   os::Path target = root / install_name(request);
   if (os::stamp(target)) fs::rename(target, old);

@@ -58,6 +58,10 @@ int list(const std::string& only = {}) {
 }
 
 os::Path whole_path(const std::string& text) {
+  if (text.empty()) {
+    throw Error(ErrorCode::usage, "no runtime was named", "the argument is empty",
+                "give a library's path, or a folder's");
+  }
   const os::Path path = fs::absolute(text).lexically_normal();
   return path.has_filename() ? path : path.parent_path();
 }

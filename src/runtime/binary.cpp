@@ -60,8 +60,13 @@ bool is_elf64(std::string_view image) {
 
 // The loader maps segments without checking the file's size, and then dies of SIGBUS.
 bool is_cut_short(std::string_view image) {
-  for (std::uint64_t i = 0; is_elf64(image) && i < number(image, 56, 2); ++i) {
-    const std::uint64_t segment = number(image, 32, 8) + (i * number(image, 54, 2));
+  constexpr std::size_t header_size = 64;
+  if (!is_elf64(image)) return false;
+  if (image.size() < header_size) return true;
+  const std::uint64_t entry_size = number(image, 54, 2);
+  for (std::uint64_t i = 0; i < number(image, 56, 2); ++i) {
+    const std::uint64_t segment = number(image, 32, 8) + (i * entry_size);
+    if (segment + entry_size > image.size()) return true;
     if (number(image, segment + 8, 8) + number(image, segment + 32, 8) > image.size()) return true;
   }
   return false;

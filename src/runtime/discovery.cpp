@@ -49,7 +49,8 @@ bool may_be_plugin(std::string_view name) {
 // A runtime's own provider libraries have a plugin's entry point too, and another besides.
 bool is_plugin(const os::Path& file, bool beside_runtime) {
   const os::MappedFile image(file);
-  return exports(image.text(), "CreateEpFactories").value_or(!beside_runtime) &&
+  const bool looks_like_one = !beside_runtime && may_be_plugin(file.filename().string());
+  return exports(image.text(), "CreateEpFactories").value_or(looks_like_one) &&
          (!beside_runtime || !exports(image.text(), "GetProvider").value_or(true));
 }
 
@@ -64,7 +65,7 @@ class Search {
     const auto status = std::filesystem::status(place.path, ignored);
     if (is_directory(status)) {
       visit_folder(place, place.path, /*descend=*/true);
-    } else if (exists(status)) {
+    } else if (exists(std::filesystem::symlink_status(place.path, ignored))) {
       visit_file(place, place.path, /*beside_runtime=*/true);
     } else if (place.named) {
       found.rejected.push_back({place.path, "it does not exist"});
@@ -117,7 +118,7 @@ class Search {
     if (!seen_.insert(path).second) return std::nullopt;
     const bool named_file = file == place.path;
     const std::string name = file.filename().string();
-    if (!runtime_rank(name) && is_plugin(path, beside_runtime && !named_file)) {
+    if (!runtime_rank(name) && is_plugin(file, beside_runtime && !named_file)) {
       if (auto reason = unloadable(os::MappedFile(path).text())) return reason;
       found.plugins.push_back(path);
       return std::nullopt;
@@ -159,6 +160,21 @@ class Search {
   std::set<os::Path> seen_;
 };
 
+// Installing a runtime does not help somebody who has ruled out the place where it would go.
+std::string no_runtime_remedy(const std::vector<Place>& searched) {
+  if (std::ranges::count(searched, by_caller, &Place::found_by) > 0) {
+    return "make that path name libonnxruntime 1.19 or later, or a folder that holds it; or leave "
+           "it out, and 'ortwise runtimes install cpu' gets one";
+  }
+  return fmt::format(
+      "run 'ortwise runtimes install cpu'; or name one that you have with 'ortwise runtimes add',\n"
+      "--runtime, ORT_DYLIB_PATH or ORTWISE_RUNTIME_PATH; or {}",
+      os::variable("ORTWISE_RUNTIME_PATH")
+          ? "unset ORTWISE_RUNTIME_PATH, which hides\nlibs/onnxruntime/ beside the executable, "
+            "Python's wheels and the system's folders"
+          : "put it in libs/onnxruntime/ beside the executable");
+}
+
 }  // namespace
 
 Inventory discover(const RuntimeSearch& search, const store::Cache& cache, Extent extent) {
@@ -198,16 +214,18 @@ const RuntimeInfo& preferred(const Inventory& inventory) {
     return first;
   }
   std::vector<std::string> lines;
+  lines.reserve(inventory.searched.size() + inventory.rejected.size() + inventory.plugins.size());
   for (const Place& place : inventory.searched) {
     lines.push_back(fmt::format("looked in {} ({})", place.path.string(), place.found_by));
   }
   for (const Rejected& file : inventory.rejected) {
     lines.push_back(fmt::format("rejected {}: {}", file.path.string(), file.reason));
   }
+  for (const os::Path& plugin : inventory.plugins) {
+    lines.push_back(plugin.string() + " is a plugin, which needs a runtime besides");
+  }
   throw Error(ErrorCode::no_runtime, "found no usable ONNX Runtime", join(lines, "\n"),
-              "run 'ortwise runtimes install cpu'; or name one that you have with 'ortwise "
-              "runtimes add',\n--runtime, ORT_DYLIB_PATH or ORTWISE_RUNTIME_PATH; or put it in "
-              "libs/onnxruntime/ beside the executable");
+              no_runtime_remedy(inventory.searched));
 }
 
 }  // namespace ortwise::runtime

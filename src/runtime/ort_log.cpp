@@ -1,5 +1,7 @@
 #include "runtime/ort_log.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/log.hpp"
@@ -8,6 +10,8 @@
 namespace ortwise::runtime {
 namespace {
 
+constexpr std::array source_extensions{".cc", ".cpp", ".c", ".cu", ".mm", ".h", ".hpp", ".cuh"};
+
 thread_local ErrorCapture* current_capture = nullptr;
 
 // The length of "/src/a.cc:12 void f(int) const [with T = int] " at the start of `text`, else 0.
@@ -15,7 +19,9 @@ std::size_t location_length(std::string_view text) {
   const std::string_view word = text.substr(0, text.find(' '));
   const auto colon = word.rfind(':');
   if (colon == std::string_view::npos || !parse_integer(word.substr(colon + 1))) return 0;
-  if (!contains(word, ".c") && !contains(word, ".h")) return 0;
+  // A tensor's name may look much the same: "block.conv:0".
+  const auto is_extension = [&](const char* end) { return word.substr(0, colon).ends_with(end); };
+  if (std::ranges::none_of(source_extensions, is_extension)) return 0;
   std::size_t at = word.size() + 1;
   if (!contains(word, "/")) return std::min(text.find(' ', at), text.size() - 1) + 1;
   int depth = 0;

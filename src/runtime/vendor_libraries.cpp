@@ -5,6 +5,8 @@
 #include <set>
 #include <stdexcept>
 
+#include <fmt/core.h>
+
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "os/library.hpp"
@@ -54,9 +56,16 @@ std::vector<os::Path> pip_vendor_libraries(const os::Path& runtime,
   std::vector<os::Path> libraries;
   for (const os::Path& root : roots) {
     for (const std::string& folder : folders) {
-      if (os::open_to_others(root / folder)) continue;
-      std::ranges::copy_if(entries_starting(root / folder, "lib"), std::back_inserter(libraries),
-                           is_vendor_library);
+      for (const os::Path& file : entries_starting(root / folder, "lib")) {
+        if (!is_vendor_library(file)) continue;
+        auto exposure = os::open_to_others(root / folder);
+        if (!exposure) exposure = os::open_to_others(file);
+        if (exposure) {
+          log(LogLevel::info, fmt::format("{} is skipped: {}", file.string(), *exposure));
+        } else {
+          libraries.push_back(file);
+        }
+      }
     }
   }
   return libraries;
