@@ -25,6 +25,14 @@ std::string see_help(const CLI::App* app) { return fmt::format("see '{} --help'"
               "it takes " + expected, "give such a number");
 }
 
+// CLI11 takes the next word for the value even if it is a flag, so that `--output --json` would
+// write a file of that name.
+void expect_value(const std::string& name, const std::string& text) {
+  if (!name.starts_with('-') || !text.starts_with("--")) return;
+  throw Error(ErrorCode::usage, name + " needs a value", fmt::format("{} came next", text),
+              fmt::format("put the value after {}", name));
+}
+
 }  // namespace
 
 Command::Command(const std::string& name, const std::string& help)
@@ -47,13 +55,18 @@ void Command::required(const std::string& name, std::string& value, const std::s
 
 void Command::option(const std::string& name, const std::string& value_name, std::string& value,
                      const std::string& help) {
-  app_->add_option(name, value, help)->type_name(value_name);
+  app_->add_option(name, value, help)->type_name(value_name)->each([name](const std::string& text) {
+    expect_value(name, text);
+  });
 }
 
 void Command::option(const std::string& name, const std::string& value_name,
                      std::vector<std::string>& values, const std::string& help) {
   // CLI11's own lists would swallow the next positional, and split "[a,b]".
-  const auto take = [&values](const std::string& value) { values.push_back(value); };
+  const auto take = [name, &values](const std::string& text) {
+    expect_value(name, text);
+    values.push_back(text);
+  };
   app_->add_option(name, CLI::callback_t(), help)
       ->type_name(value_name)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
@@ -63,6 +76,7 @@ void Command::option(const std::string& name, const std::string& value_name,
 void Command::number(const std::string& name, std::optional<int>& value, int minimum, int maximum,
                      const std::string& help) {
   const auto take = [=, &value](const std::string& text) {
+    expect_value(name, text);
     const auto number = parse_integer(text);
     if (!number || *number < minimum || *number > maximum) {
       refuse_number(name, text, fmt::format("a whole number from {} to {}", minimum, maximum));
@@ -76,6 +90,7 @@ void Command::number(const std::string& name, const std::string& value_name,
                      std::optional<double>& value, double minimum, double maximum,
                      const std::string& help) {
   const auto take = [=, &value](const std::string& text) {
+    expect_value(name, text);
     char* end = nullptr;
     value = std::strtod(text.c_str(), &end);
     const bool in_range = *value >= minimum && *value <= maximum;
@@ -107,11 +122,15 @@ void Command::refuse_extras() {
   for (const CLI::Option* option : app->get_options()) {
     for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
   }
+  const bool lacks_command = app == app_ && (word.ends_with(".onnx") || word.ends_with(".ort"));
+  const std::string guess = lacks_command
+                                ? fmt::format("did you mean '{} run {}'? ", full_name(app), word)
+                                : did_you_mean(word, names);
   throw Error(ErrorCode::usage, fmt::format("'{}' does not take '{}'", full_name(app), word),
               word.starts_with('-') ? "there is no such flag"
               : commands.empty()    ? "it has all its arguments already"
                                     : "the commands are " + commands,
-              did_you_mean(word, names) + see_help(app));
+              guess + see_help(app));
 }
 
 int Command::run(int argc, char** argv) {

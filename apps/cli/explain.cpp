@@ -3,6 +3,7 @@
 
 #include <ortwise/session.hpp>
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/model_flags.hpp"
@@ -16,11 +17,21 @@ struct Flags : ModelFlags {
   std::string host;
 };
 
+// A fallback list of which nothing is offered fails here as it would in a run.
+[[noreturn]] void refuse(const std::vector<Skipped>& skipped) {
+  std::vector<std::string> reasons;
+  reasons.reserve(skipped.size());
+  for (const Skipped& item : skipped) reasons.push_back(item.provider + ": " + item.reason);
+  throw Error(ErrorCode::provider_failed, "no provider in the fallback list is available",
+              join(reasons, "\n"), "end the list with cpu, or see 'ortwise providers NAME'");
+}
+
 int run(const Flags& flags) {
   const Options options = flags.options();
   const Model model = Model::open(flags.model);
   const auto [source, proposal] =
       flags.host.empty() ? explain(model, options) : explain(model, read_host(flags.host), options);
+  if (proposal.chain.empty()) refuse(proposal.skipped);
   Json chain = Json::array();
   if (!wants_json()) print_field("source", to_string(source));
   for (const Choice& choice : proposal.chain) {

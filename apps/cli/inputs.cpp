@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <ortwise/error.hpp>
 
@@ -55,7 +56,7 @@ void convert(const ValueInfo& declared, Tensor& tensor, std::vector<std::string>
     throw Error(ErrorCode::bad_input,
                 fmt::format("cannot convert the input '{}' from {} to {}", declared.name,
                             to_string(tensor.dtype()), to_string(declared.dtype)),
-                fmt::format("element {} is {}, which does not fit", i, element_at(tensor, i)),
+                fmt::format("element {} is {}, which does not fit", i, element_text(tensor, i)),
                 fmt::format("give values within the range of {}", to_string(declared.dtype)));
   }
   conversions.push_back(fmt::format("converted '{}' from {} to {}", declared.name,
@@ -74,14 +75,25 @@ const std::string& only_input(const ModelInfo& info, const std::string& file) {
               fmt::format("write --input NAME={}", file));
 }
 
-formats::NamedTensors read_flag(const ModelInfo& info, const std::string& flag) {
-  // Both a name and a path may hold '='.
-  auto equals = os::stamp(flag) ? std::string::npos : flag.find('=');
+// Where NAME ends in NAME=FILE; npos if all of it is a path. Either may hold '='.
+std::size_t end_of_name(const ModelInfo& info, const std::string& flag) {
   for (const ValueInfo& input : info.inputs) {
-    if (flag.starts_with(input.name + '=')) equals = input.name.size();
+    if (flag.starts_with(input.name + '=')) return input.name.size();
   }
+  const auto equals = flag.find('=');
+  const bool named =
+      equals != std::string::npos && !os::stamp(flag) && os::stamp(flag.substr(equals + 1));
+  return named ? equals : std::string::npos;
+}
+
+formats::NamedTensors read_flag(const ModelInfo& info, const std::string& flag) {
+  const std::size_t equals = end_of_name(info, flag);
   const bool named = equals != std::string::npos;
   const std::string file = named ? flag.substr(equals + 1) : flag;
+  if (file.empty()) {
+    throw Error(ErrorCode::usage, fmt::format("--input cannot be '{}'", flag), "it names no file",
+                "write it as NAME=FILE.npy, or FILE.npz");
+  }
   formats::NamedTensors tensors = formats::read_numpy(file);
   if (tensors.empty() || (named && tensors.size() > 1)) {
     throw Error(
@@ -97,6 +109,16 @@ formats::NamedTensors read_flag(const ModelInfo& info, const std::string& flag) 
 }
 
 }  // namespace
+
+std::string element_text(const Tensor& tensor, std::size_t index) {
+  const DType dtype = tensor.dtype();
+  if (dtype == DType::string) return dump_json(tensor.data<std::string>()[index].substr(0, 60));
+  if (dtype == DType::int64) return std::to_string(tensor.data<std::int64_t>()[index]);
+  if (dtype == DType::uint64) return std::to_string(tensor.data<std::uint64_t>()[index]);
+  if (dtype == DType::boolean) return element_at(tensor, index) != 0 ? "true" : "false";
+  if (is_floating(dtype)) return fmt::format("{:.4g}", element_at(tensor, index));
+  return is_integer(dtype) ? fmt::format("{:.0f}", element_at(tensor, index)) : "?";
+}
 
 GivenInputs read_inputs(const Model& model, const std::vector<std::string>& flags) {
   GivenInputs given;

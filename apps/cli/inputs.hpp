@@ -9,6 +9,9 @@
 
 namespace ortwise::cli {
 
+/// One element for a person to read: integers exactly, floats to four digits, strings quoted.
+[[nodiscard]] std::string element_text(const Tensor& tensor, std::size_t index);
+
 struct GivenInputs {
   Inputs inputs;
   /// One sentence for each input whose type was changed.

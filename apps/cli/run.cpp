@@ -1,3 +1,4 @@
+#include <set>
 #include <sstream>
 
 #include <fmt/core.h>
@@ -32,28 +33,34 @@ void flatten(const std::string& name, const Value& value, formats::NamedTensors&
   }
 }
 
+// Before the run, which may take minutes.
+void expect_writable(const os::Path& file, const os::Path& model) {
+  std::error_code ignored;
+  if (equivalent(file, model, ignored)) {
+    throw Error(ErrorCode::usage, "cannot write " + file.string(), "it is the model",
+                "name a new .npz file");
+  }
+  const os::AtomicFile never_committed(file);
+}
+
 void save(const os::Path& file, const Outputs& outputs) {
   formats::NamedTensors tensors;
+  // A graph may list one output twice.
+  std::set<std::string> names;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    flatten(outputs.name(i), outputs.value(i), tensors);
+    if (names.emplace(outputs.name(i)).second) flatten(outputs.name(i), outputs.value(i), tensors);
   }
-  if (lower(file.extension().string()) != ".npy") return formats::write_npz(file, tensors);
+  if (const std::string extension = lower(file.extension().string()); extension != ".npy") {
+    formats::write_npz(file, tensors);
+    if (extension != ".npz") print_notice(file.string() + " is an .npz archive, whatever its name");
+    return;
+  }
   if (tensors.size() != 1) {
     throw Error(ErrorCode::usage, "cannot write " + file.string(),
                 fmt::format("an .npy file holds one array, and there are {}", tensors.size()),
                 "name an .npz file");
   }
   formats::write_npy(file, tensors[0].second);
-}
-
-std::string element_text(const Tensor& tensor, std::size_t index) {
-  const DType dtype = tensor.dtype();
-  if (dtype == DType::string) return dump_json(tensor.data<std::string>()[index].substr(0, 60));
-  if (dtype == DType::int64) return std::to_string(tensor.data<std::int64_t>()[index]);
-  if (dtype == DType::uint64) return std::to_string(tensor.data<std::uint64_t>()[index]);
-  if (dtype == DType::boolean) return element_at(tensor, index) != 0 ? "true" : "false";
-  if (is_floating(dtype)) return fmt::format("{:.4g}", element_at(tensor, index));
-  return is_integer(dtype) ? fmt::format("{:.0f}", element_at(tensor, index)) : "?";
 }
 
 std::string preview(const Value& value) {
@@ -92,6 +99,7 @@ Description describe(const ValueInfo& declared, const Value& value) {
 int run(const Flags& flags) {
   Options options = flags.options();
   const Model model = Model::open(flags.model);
+  if (!flags.output.empty()) expect_writable(flags.output, flags.model);
   const GivenInputs given = read_inputs(model, flags.inputs);
   if (!given.inputs.empty()) options.samples = {given.inputs};
   const Session session = Session::open(model, options);

@@ -1,0 +1,164 @@
+"""ortwise inspect, the ways in which a model is stored, and the files that are not models."""
+
+import json
+import zipfile
+
+import numpy as np
+import onnx
+import pytest
+from support import model, relative_error, save_model
+
+WEIGHTS = np.random.default_rng(0).uniform(-1, 1, (64, 64)).astype(np.float32)
+X = np.ones((1, 64), np.float32)
+
+
+def linear(path, **how):
+    graph = "g (float[1, 64] x, float[64, 64] w) => (float[1, 64] y) { y = MatMul(x, w) }"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    proto = onnx.load(save_model(path, graph))
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(WEIGHTS, "w"))
+    onnx.helper.set_model_props(proto, {"author": "someone"})
+    onnx.save(proto, path, **how)
+    return path
+
+
+def external(path):
+    return linear(path, save_as_external_data=True, location="weights.bin")
+
+
+def assert_runs(ortwise, path):
+    for flags in (["--no-cache"], [], []):
+        _, outputs = ortwise.run(path, {"x": X}, *flags)
+        assert relative_error(outputs["y"], X @ WEIGHTS) < 1e-5
+
+
+def test_inspect_needs_no_runtime(ortwise):
+    ortwise.env["ORTWISE_RUNTIME_PATH"] = "absent"
+    path = external(ortwise.folder / "m.onnx")
+    info = ortwise.json("inspect", path)
+    assert info["inputs"] == [{"name": "x", "dtype": "float32", "shape": [1, 64]}]
+    assert info["outputs"] == [{"name": "y", "dtype": "float32", "shape": [1, 64]}]
+    assert (info["precision"], info["static_shapes"], info["opset"]) == ("fp32", True, 17)
+    assert info["operators"] == {"MatMul": 1}
+    assert info["metadata"] == {"author": "someone"}
+    assert info["external_data"] == ["weights.bin"]
+    text = ortwise("inspect", path).stdout
+    assert "x float32[1,64]" in text and 'author = "someone"' in text
+
+
+def test_inspect_real_models(ortwise):
+    info = ortwise.json("inspect", model("minilm"))
+    assert (info["precision"], info["static_shapes"]) == ("fp32", False)
+    assert info["outputs"][0]["shape"] == ["batch_size", "sequence_length", 384]
+    assert ortwise.json("inspect", model("minilm-int8"))["precision"] == "int8"
+    shapes = [item["shape"] for item in ortwise.json("inspect", model("silero"))["inputs"]]
+    assert shapes == [[None, None], [2, None, 128], []]
+
+
+def test_a_sidecar_overrides_what_was_detected(ortwise):
+    path = linear(ortwise.folder / "x.onnx")
+    sidecar = ortwise.folder / "x.metadata.json"
+    sidecar.write_text(json.dumps({"precision": "int8", "static_shapes": False, "horizon": 48}))
+    info = ortwise.json("inspect", path)
+    assert (info["precision"], info["static_shapes"]) == ("int8", False)
+    sidecar.write_text('{"precision": "int9"}')
+    assert "x.metadata.json" in ortwise.error("inspect", path, status=2)["message"]
+
+
+@pytest.mark.parametrize("runtime", ["cpu", "oldest", "openvino"])
+def test_external_data(ortwise, runtime):
+    ortwise.env["ORTWISE_PROVIDER"] = "cpu"
+    external(ortwise.folder / "some folder/m.onnx")
+    assert_runs(ortwise.use(runtime), "some folder/m.onnx")
+
+
+@pytest.mark.parametrize("runtime", ["cpu", "oldest", "openvino"])
+def test_a_hugging_face_cache(ortwise, runtime):
+    ortwise.env["ORTWISE_PROVIDER"] = "cpu"
+    snapshot = ortwise.folder / "models--a--b/snapshots/0123/onnx"
+    blobs = ortwise.folder / "models--a--b/blobs"
+    path = external(snapshot / "model.onnx")
+    blobs.mkdir()
+    for digest, file in enumerate(list(snapshot.iterdir())):
+        file.rename(blobs / str(digest))
+        file.symlink_to(f"../../../blobs/{digest}")
+    assert_runs(ortwise.use(runtime), path)
+
+
+def test_new_weights_are_not_served_from_the_cache(ortwise):
+    path = external(ortwise.folder / "m.onnx")
+    assert_runs(ortwise, path)
+    (ortwise.folder / "weights.bin").write_bytes((-WEIGHTS).tobytes())
+    assert relative_error(ortwise.run(path, {"x": X})[1]["y"], X @ -WEIGHTS) < 1e-5
+
+
+def test_the_format_is_told_from_the_contents(ortwise):
+    import onnxruntime
+
+    path = linear(ortwise.folder / "m.onnx")
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(ortwise.folder / "m.ort")
+    onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    assert ortwise.json("inspect", "m.ort")["inputs"] == ortwise.json("inspect", path)["inputs"]
+    assert_runs(ortwise, "m.ort")
+    assert_runs(ortwise, (ortwise.folder / "m.ort").rename(ortwise.folder / "ort.onnx"))
+    assert_runs(ortwise, path.rename(ortwise.folder / "onnx.ort"))
+
+
+def test_each_bad_model_has_its_own_cause(ortwise):
+    folder = ortwise.folder
+    whole = linear(folder / "whole.onnx").read_bytes()
+    for name, data in {
+        "empty": b"",
+        "lfs": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n",
+        "html": b"\n<!DOCTYPE html><html><body>Sign in</body></html>",
+        "truncated": whole[: len(whole) // 2],
+        "safetensors": (2).to_bytes(8, "little") + b"{}",
+        "gguf": b"GGUF\3\0\0\0" + bytes(16),
+    }.items():
+        (folder / name).write_bytes(data)
+    for name, member in {"zip": "model.onnx", "torch": "archive/data.pkl"}.items():
+        with zipfile.ZipFile(folder / name, "w") as archive:
+            archive.writestr(member, "x")
+    (folder / "folder").mkdir()
+    (external(folder / "alone/m.onnx").parent / "weights.bin").unlink()
+    (external(folder / "short/m.onnx").parent / "weights.bin").write_bytes(bytes(100))
+    save_model(folder / "opset.onnx", "g (float x) => (float y) { y = Neg(x) }", opset=99)
+    save_model(folder / "operator.onnx", "g (float x) => (float y) { y = Nonesuch(x) }")
+    proto = onnx.load(folder / "whole.onnx")
+    proto.ir_version = 99
+    onnx.save(proto, folder / "ir.onnx")
+    causes = {
+        "absent": "does not exist",
+        "folder": "a folder",
+        "empty": "empty",
+        "lfs": "LFS pointer",
+        "html": "HTML",
+        "truncated": "truncated",
+        "zip": "zip archive, not",
+        "torch": "PyTorch",
+        "safetensors": "safetensors",
+        "gguf": "GGUF",
+        "alone/m.onnx": "'weights.bin' is missing",
+        "short/m.onnx": "'weights.bin' is too short",
+        "opset.onnx": "opset 99",
+        "ir.onnx": "IR version 99",
+        "operator.onnx": "Nonesuch",
+    }
+    remedies = set()
+    for name, cause in causes.items():
+        error = ortwise.error("run", name, status=2)
+        assert error["code"] == "bad-model"
+        assert cause in error["cause"] and name in error["message"]
+        remedies.add(error["remedy"])
+    assert len(remedies) == len(causes)
+    for command in ("inspect", "explain", "bench"):
+        assert "LFS pointer" in ortwise.error(command, "lfs", status=2)["cause"]
+
+
+def test_a_model_too_new_for_the_runtime_names_the_release_it_needs(ortwise):
+    path = save_model(ortwise.folder / "m.onnx", "g (float x) => (float y) { y = Neg(x) }", 23)
+    error = ortwise.use("oldest").error("run", path, status=2)
+    assert "opset 21" in error["cause"] and "1.23" in error["remedy"]
+    assert ortwise.use("cpu").json("run", path)["provider"] == "cpu"
