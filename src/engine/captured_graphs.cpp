@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include "base/log.hpp"
 #include "base/tensors.hpp"
 #include "engine/device.hpp"
 #include "engine/engine.hpp"
+#include "model/model.hpp"
 
 namespace ortwise::engine {
 namespace {
@@ -19,7 +21,39 @@ void choose_graph(const runtime::Runtime& runtime, OrtRunOptions* options, const
   runtime.check(runtime.api().AddRunConfigEntry(options, "gpu_graph_id", id.c_str()));
 }
 
+// Such as the shape of a Reshape. Releases before 1.23 cannot tell.
+bool reads_an_input_on_host(const Engine& engine, const OrtMemoryInfo* device) {
+  const runtime::Runtime& runtime = engine.runtime();
+  if (runtime.api_version() < 23) return false;
+  const OrtApi& api = runtime.api();
+  const auto is_host = [&](const OrtMemoryInfo* memory) {
+    OrtMemoryInfoDeviceType type = OrtMemoryInfoDeviceType_CPU;
+    if (memory != nullptr) api.MemoryInfoGetDeviceType(memory, &type);
+    return type == OrtMemoryInfoDeviceType_CPU;
+  };
+  std::size_t count = 0;
+  runtime.check(api.SessionGetInputCount(engine.session(), &count));
+  if (count == 0 || is_host(device)) return false;
+  std::vector<const OrtMemoryInfo*> places(count);
+  runtime.check(api.SessionGetMemoryInfoForInputs(engine.session(), places.data(), count));
+  return std::ranges::any_of(places, is_host);
+}
+
 }  // namespace
+
+// A replay repeats only the device's work, so it would miss a change to any other input.
+bool DeviceLink::replays_faithfully() {
+  if (faithful_) return *faithful_;
+  const Model& model = engine_.model();
+  const auto is_echo = [&](const ValueInfo& output) { return is_an_input(model, output); };
+  faithful_ = std::ranges::none_of(model.info().outputs, is_echo) &&
+              !reads_an_input_on_host(engine_, memory());
+  if (!*faithful_) {
+    log(LogLevel::info,
+        model.impl().display_name + " runs without graph capture, as an input is used on the host");
+  }
+  return *faithful_;
+}
 
 Outputs DeviceLink::replay(const Inputs& inputs, OrtRunOptions* options) {
   const std::scoped_lock lock(mutex_);
@@ -28,7 +62,7 @@ Outputs DeviceLink::replay(const Inputs& inputs, OrtRunOptions* options) {
   Inputs sorted = inputs;
   std::ranges::sort(sorted, {}, &Input::name);
   std::string key = shapes_text(sorted);
-  if (!std::ranges::all_of(sorted, fits_device, &Input::value)) {
+  if (!replays_faithfully() || !std::ranges::all_of(sorted, fits_device, &Input::value)) {
     return run_uncaptured(sorted, options);
   }
   for (const Input& input : sorted) key += to_string(input.value.tensor().dtype());

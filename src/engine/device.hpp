@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,7 @@ class DeviceLink {
   [[nodiscard]] const OrtMemoryInfo* memory();
   [[nodiscard]] OwnedValue allocate(const Tensor& like);
   void copy(DType dtype, const OrtValue* from, OrtValue* to);
+  [[nodiscard]] bool replays_faithfully();
   Outputs run_uncaptured(const Inputs& inputs, OrtRunOptions* options);
   Outputs run_captured(Capture& capture, const Inputs& inputs, OrtRunOptions* options);
 
@@ -46,6 +48,7 @@ class DeviceLink {
   runtime::Owned<OrtMemoryInfo> memory_{nullptr, nullptr};
   runtime::Owned<OrtAllocator> allocator_{nullptr, nullptr};
   std::map<DType, std::shared_ptr<Engine>> copiers_;
+  std::optional<bool> faithful_;
   std::map<std::string, Capture> captures_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <system_error>
 
 #include <ortwise/error.hpp>
 
@@ -10,6 +11,14 @@ namespace {
 
 std::function<void()> terminator(const OrtApi& api, OrtRunOptions* handle) {
   return [&api, handle] { api.ReleaseStatus(api.RunOptionsSetTerminate(handle)); };
+}
+
+void call_at(const std::stop_token& finished, std::chrono::steady_clock::time_point deadline,
+             const std::function<void()>& action) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_until(lock, finished, deadline, [] { return false; });
+  if (!finished.stop_requested()) action();
 }
 
 }  // namespace
@@ -38,14 +47,12 @@ Interrupt::Interrupt(const runtime::Runtime& runtime, const RunOptions& options)
     : handle_(make_run_options(runtime)),
       on_stop_(options.stop, terminator(runtime.api(), handle_.get())) {
   if (!options.deadline) return;
-  timer_ = std::jthread(
-      [deadline = *options.deadline,
-       terminate = terminator(runtime.api(), handle_.get())](const std::stop_token& finished) {
-        std::mutex mutex;
-        std::unique_lock lock(mutex);
-        std::condition_variable_any().wait_until(lock, finished, deadline, [] { return false; });
-        if (!finished.stop_requested()) terminate();
-      });
+  try {
+    timer_ = std::jthread(call_at, *options.deadline, terminator(runtime.api(), handle_.get()));
+  } catch (const std::system_error& error) {
+    throw Error(ErrorCode::usage, "cannot start the thread that keeps the deadline", error.what(),
+                "raise the limit on threads, or use a stop token instead");
+  }
 }
 
 }  // namespace ortwise::engine

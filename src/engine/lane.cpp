@@ -1,11 +1,11 @@
 #include "engine/lane.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "base/tensors.hpp"
 #include "engine/device.hpp"
 #include "engine/engine.hpp"
+#include "model/model.hpp"
 
 namespace ortwise::engine {
 namespace {
@@ -14,10 +14,6 @@ namespace {
 constexpr std::size_t max_slots = 4;
 // Beyond this, allocation is nothing beside the run, and keeping the memory would surprise.
 constexpr std::size_t small_bytes = std::size_t{64} << 10U;
-
-bool is_an_input(const ModelInfo& model, const std::string& name) {
-  return std::ranges::count(model.inputs, name, &ValueInfo::name) > 0;
-}
 
 // How many of the output's dimensions the input shapes leave open.
 std::size_t open_dimensions(const ModelInfo& model, const ValueInfo& output) {
@@ -34,12 +30,15 @@ std::size_t open_dimensions(const ModelInfo& model, const ValueInfo& output) {
 
 }  // namespace
 
+bool is_an_input(const Model& model, const ValueInfo& output) {
+  return std::ranges::count(model.info().inputs, output.name, &ValueInfo::name) > 0 ||
+         std::ranges::count(model.impl().defaulted_inputs, output.name, &ValueInfo::name) > 0;
+}
+
 Outputs Lane::run(Engine& engine, const Inputs& inputs, OrtRunOptions* options) {
   if (engine_serial_ != engine.serial()) move_to(engine);
   feed(engine, inputs);
-  if (leaves_on_device_) {
-    return engine.device()->run_leaving(on_device_, input_names_, input_values_, options);
-  }
+  if (leaves_on_device_) return run_leaving(engine, options);
   Outputs* slot = free_slot();
   return slot != nullptr ? run_into(*slot, engine, options) : run_fresh(engine, options);
 }
@@ -50,49 +49,64 @@ void Lane::move_to(const Engine& engine) {
   feeds_.clear();
   slots_.clear();
   reusable_.clear();
+  echoes_.clear();
+  fresh_.clear();
   const ModelInfo& model = engine.model().info();
   // Given a buffer of the wrong shape, the CPU provider fails and the run is repeated. A copy
   // from a device compares only sizes, which settles no more than one dimension.
   std::size_t open_allowed = 0;
   if (bound_) open_allowed = engine.traits().cpu_only ? SIZE_MAX : 1;
   for (const ValueInfo& output : model.outputs) {
+    fresh_.push_back(own(engine.runtime(), nullptr));
+    echoes_.push_back(is_an_input(engine.model(), output));
     reusable_.push_back(output.kind == ValueKind::tensor && output.dtype != DType::string &&
-                        !output.optional && !is_an_input(model, output.name) &&
+                        !output.optional && !echoes_.back() &&
                         open_dimensions(model, output) <= open_allowed);
   }
   fetches_.resize(model.outputs.size());
 }
 
+void Lane::track(Feed& feed, const Input& input) {
+  const ValueKind kind = input.value.kind();
+  const Tensor* tensor = kind == ValueKind::tensor ? &input.value.tensor() : nullptr;
+  // The items of a sequence or a map may have changed in any way.
+  const bool alike = tensor != nullptr
+                         ? tensor->dtype() == feed.dtype && tensor->shape() == feed.shape
+                         : kind == ValueKind::none;
+  if (alike && kind == feed.kind && input.name == feed.name) return;
+  slots_.clear();
+  feed = {.name = input.name, .kind = kind};
+  if (tensor == nullptr) return;
+  feed.dtype = tensor->dtype();
+  feed.shape = tensor->shape();
+}
+
 void Lane::feed(Engine& engine, const Inputs& inputs) {
+  if (feeds_.size() != inputs.size()) slots_.clear();
   feeds_.resize(inputs.size());
   input_names_.clear();
   input_values_.clear();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Value& value = inputs[i].value;
-    if (value.kind() == ValueKind::none) continue;
     Feed& feed = feeds_[i];
-    const Tensor* tensor = value.kind() == ValueKind::tensor ? &value.tensor() : nullptr;
-    if (tensor == nullptr || tensor->dtype() != feed.dtype || tensor->shape() != feed.shape) {
-      slots_.clear();
-      feed = {};
-      if (tensor != nullptr) feed = {.dtype = tensor->dtype(), .shape = tensor->shape()};
-    }
+    track(feed, inputs[i]);
+    if (feed.kind == ValueKind::none) continue;
+    const Value* value = &inputs[i].value;
     const OrtValue* handle = nullptr;
-    if (tensor != nullptr && tensor->on_device()) {
-      handle = handle_on(engine, *tensor);
-      if (handle == nullptr) tensor = &(feed.downloaded = tensor->clone());
+    if (feed.kind == ValueKind::tensor && value->tensor().on_device()) {
+      handle = handle_on(engine, value->tensor());
+      if (handle == nullptr) value = &(feed.downloaded = value->tensor().clone());
     }
     if (handle == nullptr) {
       // Strings and sequences are copied, so an old wrapper would miss changes to them.
-      const bool in_place = tensor != nullptr && tensor->dtype() != DType::string;
-      const void* data = in_place ? TensorAccess::data(*tensor) : nullptr;
+      const bool in_place = feed.kind == ValueKind::tensor && feed.dtype != DType::string;
+      const void* data = in_place ? TensorAccess::data(value->tensor()) : nullptr;
       if (data == nullptr || data != feed.data) {
-        feed.value = to_ort(engine.runtime(), in_place ? *tensor : value);
+        feed.value = to_ort(engine.runtime(), *value);
         feed.data = data;
       }
       handle = feed.value.get();
     }
-    input_names_.push_back(inputs[i].name.c_str());
+    input_names_.push_back(feed.name.c_str());
     input_values_.push_back(handle);
   }
 }
@@ -100,30 +114,37 @@ void Lane::feed(Engine& engine, const Inputs& inputs) {
 Outputs* Lane::free_slot() {
   for (Outputs& slot : slots_) {
     const auto& values = TensorAccess::values(slot);
-    bool held = values.use_count() > 1;
+    bool held = !is_sole_owner(values);
     for (std::size_t i = 0; !held && i < reusable_.size(); ++i) {
-      held = reusable_[i] && TensorAccess::owner((*values)[i].tensor()).use_count() > 1;
+      held = reusable_[i] && !is_sole_owner(TensorAccess::owner((*values)[i].tensor()));
     }
-    if (held) continue;
-    // The last holder may have been another thread, whose reads must come before our writes.
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return &slot;
+    if (!held) return &slot;
   }
   return nullptr;
 }
 
-void Lane::execute(Engine& engine, OrtRunOptions* options) {
+void Lane::execute(Engine& engine, OrtRunOptions* options, bool reusing) {
   engine.runtime().check(engine.runtime().api().Run(
       engine.session(), options, input_names_.data(), input_values_.data(), input_values_.size(),
       engine.output_names().data(), fetches_.size(), fetches_.data()));
+  for (std::size_t i = 0; i < fetches_.size(); ++i) {
+    if (!reusing || !reusable_[i]) fresh_[i] = own(engine.runtime(), fetches_[i]);
+  }
 }
 
 Value Lane::take(Engine& engine, std::size_t index) {
-  Value value = from_ort(engine.runtime(), own(engine.runtime(), fetches_[index]));
-  // An output that is an input may be the caller's own memory.
-  const ModelInfo& model = engine.model().info();
-  const bool borrowed = !reusable_[index] && is_an_input(model, model.outputs[index].name);
-  return borrowed ? clone(value) : value;
+  Value value = from_ort(engine.runtime(), std::move(fresh_[index]));
+  if (echoes_[index]) return clone(value);
+  return value;
+}
+
+Outputs Lane::run_leaving(Engine& engine, OrtRunOptions* options) {
+  Outputs outputs = engine.device()->run_leaving(on_device_, input_names_, input_values_, options);
+  std::vector<Value>& values = *TensorAccess::values(outputs);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (echoes_[i]) values[i] = clone(values[i]);
+  }
+  return outputs;
 }
 
 Outputs Lane::run_into(Outputs& slot, Engine& engine, OrtRunOptions* options) {
@@ -133,7 +154,7 @@ Outputs Lane::run_into(Outputs& slot, Engine& engine, OrtRunOptions* options) {
     fetches_[i] = static_cast<OrtValue*>(buffer);
   }
   try {
-    execute(engine, options);
+    execute(engine, options, /*reusing=*/true);
   } catch (const runtime::Failure&) {
     // Either an output's size depends on the data, or the run fails anyway and will say so again.
     const Outputs before = slot;
@@ -142,6 +163,7 @@ Outputs Lane::run_into(Outputs& slot, Engine& engine, OrtRunOptions* options) {
     for (std::size_t i = 0; i < after.size(); ++i) {
       reusable_[i] = reusable_[i] && before[i].shape() == after[i].shape();
     }
+    slots_.clear();
     return after;
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -152,7 +174,7 @@ Outputs Lane::run_into(Outputs& slot, Engine& engine, OrtRunOptions* options) {
 
 Outputs Lane::run_fresh(Engine& engine, OrtRunOptions* options) {
   std::ranges::fill(fetches_, nullptr);
-  execute(engine, options);
+  execute(engine, options, /*reusing=*/false);
   std::vector<Value> values;
   values.reserve(fetches_.size());
   std::size_t bytes = 0;

@@ -1,7 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
+
+#include <ortwise/model.hpp>
 
 #include "engine/values.hpp"
 
@@ -26,17 +31,22 @@ class Lane {
     OwnedValue value{nullptr, nullptr};
     /// Null unless `value` wraps these elements in place.
     const void* data = nullptr;
+    std::string name;
+    ValueKind kind = ValueKind::none;
     DType dtype = DType::undefined;
     Shape shape;
     /// Keeps a copy from the device alive.
-    Tensor downloaded;
+    Value downloaded;
   };
 
   void move_to(const Engine& engine);
   void feed(Engine& engine, const Inputs& inputs);
+  /// Forgets the earlier results if `input` differs from the last one in more than its values.
+  void track(Feed& feed, const Input& input);
   [[nodiscard]] Outputs* free_slot();
-  void execute(Engine& engine, OrtRunOptions* options);
+  void execute(Engine& engine, OrtRunOptions* options, bool reusing);
   [[nodiscard]] Value take(Engine& engine, std::size_t index);
+  Outputs run_leaving(Engine& engine, OrtRunOptions* options);
   Outputs run_into(Outputs& slot, Engine& engine, OrtRunOptions* options);
   Outputs run_fresh(Engine& engine, OrtRunOptions* options);
 
@@ -47,12 +57,27 @@ class Lane {
   bool leaves_on_device_ = false;
   /// Per output: whether ONNX Runtime may be handed an old buffer for it.
   std::vector<bool> reusable_;
+  /// Per output: whether it is an input too, and so may come back as the caller's own memory.
+  std::vector<bool> echoes_;
   std::vector<Feed> feeds_;
   std::vector<const char*> input_names_;
   std::vector<const OrtValue*> input_values_;
   std::vector<OrtValue*> fetches_;
+  /// Owns what a run has allocated in `fetches_`, until it is taken.
+  std::vector<OwnedValue> fresh_;
   /// Earlier results for the present input shapes.
   std::vector<Outputs> slots_;
 };
+
+/// Whether the model gives one of its inputs back as this output.
+[[nodiscard]] bool is_an_input(const Model& model, const ValueInfo& output);
+
+/// If so, what other threads did with the object before letting go of it is over.
+template <class T>
+[[nodiscard]] bool is_sole_owner(const std::shared_ptr<T>& owner) {
+  const bool sole = owner.use_count() == 1;
+  if (sole) std::atomic_thread_fence(std::memory_order_acquire);
+  return sole;
+}
 
 }  // namespace ortwise::engine

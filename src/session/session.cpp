@@ -8,6 +8,8 @@
 #include "base/stopwatch.hpp"
 #include "base/tensors.hpp"
 #include "base/text.hpp"
+#include "model/generation.hpp"
+#include "model/model.hpp"
 #include "session/server.hpp"
 
 namespace ortwise {
@@ -23,36 +25,47 @@ struct Buffers {
   engine::Lane lane;
 };
 
+Error cannot_bind(const ValueInfo& input, std::string_view cause, std::string remedy) {
+  return {ErrorCode::bad_input, fmt::format("cannot bind the input '{}'", input.name),
+          fmt::format("it is {}, {}", model::signature_text(input), cause), std::move(remedy)};
+}
+
+Input zeroed_input(const ValueInfo& input, const std::map<std::string, Shape>& shapes) {
+  if (input.kind != ValueKind::tensor) throw cannot_bind(input, "not a tensor", "use Session::run");
+  Shape shape;
+  if (shapes.contains(input.name)) {
+    shape = shapes.at(input.name);
+  } else {
+    for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>(1))) {
+      if (dimension.size < 0) throw cannot_bind(input, "and no shape was given", "give its shape");
+      shape.push_back(dimension.size);
+    }
+  }
+  model::check_shape(input, shape);
+  try {
+    return {input.name, Tensor::zeros(input.dtype, shape)};
+  } catch (const std::bad_alloc&) {
+    throw cannot_bind(input, fmt::format("and {} does not fit in memory", shape_text(shape)),
+                      "give a smaller shape");
+  }
+}
+
 Inputs zeroed_inputs(const Model& model, const std::map<std::string, Shape>& shapes) {
   for (const auto& [name, shape] : shapes) static_cast<void>(model::input_named(model, name));
   Inputs inputs;
-  for (const ValueInfo& input : model.info().inputs) {
-    const auto refuse = [&](const char* cause, const char* remedy) {
-      return Error(ErrorCode::bad_input, fmt::format("cannot bind the input '{}'", input.name),
-                   fmt::format("it is {}, {}", model::signature_text(input), cause), remedy);
-    };
-    if (input.kind != ValueKind::tensor) throw refuse("not a tensor", "use Session::run");
-    Shape shape;
-    if (shapes.contains(input.name)) {
-      shape = shapes.at(input.name);
-    } else {
-      for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>(1))) {
-        if (dimension.size < 0) throw refuse("and no shape was given", "give its shape");
-        shape.push_back(dimension.size);
-      }
-    }
-    inputs.push_back({input.name, Tensor::zeros(input.dtype, std::move(shape))});
+  for (const ValueInfo& input : model.info().inputs) inputs.push_back(zeroed_input(input, shapes));
+  for (const ValueInfo& input : model.impl().defaulted_inputs) {
+    if (shapes.contains(input.name)) inputs.push_back(zeroed_input(input, shapes));
   }
-  model::check_inputs(model, inputs);
   return inputs;
 }
 
-std::vector<bool> marked_outputs(const ModelInfo& model, const std::vector<std::string>& wanted) {
+std::vector<bool> marked_outputs(const Model& model, const std::vector<std::string>& wanted) {
   std::vector<std::string> names;
   std::vector<bool> marks;
-  for (const ValueInfo& output : model.outputs) {
+  for (const ValueInfo& output : model.info().outputs) {
     const bool movable = output.kind == ValueKind::tensor && output.dtype != DType::string &&
-                         std::ranges::count(model.inputs, output.name, &ValueInfo::name) == 0;
+                         !engine::is_an_input(model, output);
     names.push_back(output.name);
     marks.push_back(movable && std::ranges::count(wanted, output.name) > 0);
   }
@@ -66,7 +79,7 @@ std::vector<bool> marked_outputs(const ModelInfo& model, const std::vector<std::
 
 // Zeroes the tensor, unless the caller still holds it and so must see no change.
 void recycle(Tensor& tensor) {
-  if (tensor.dtype() == DType::string || TensorAccess::owner(tensor).use_count() > 1) {
+  if (tensor.dtype() == DType::string || !engine::is_sole_owner(TensorAccess::owner(tensor))) {
     tensor = Tensor::zeros(tensor.dtype(), tensor.shape());
   } else {
     std::ranges::fill(tensor.mutable_bytes(), std::byte{0});
@@ -88,7 +101,7 @@ class Session::Impl {
     if (found == idle_.end()) {
       lock.unlock();
       return {shapes, on_device, zeroed_inputs(server.model(), shapes),
-              engine::Lane(marked_outputs(server.model().info(), on_device))};
+              engine::Lane(marked_outputs(server.model(), on_device))};
     }
     Buffers buffers = std::move(*found);
     idle_.erase(found);
@@ -172,7 +185,8 @@ Tensor& Binding::input(std::size_t index) {
 Tensor& Binding::input(std::string_view name) {
   const auto found = std::ranges::find(impl_->inputs, name, &Input::name);
   if (found == impl_->inputs.end()) {
-    static_cast<void>(model::input_named(impl_->session->server.model(), name));
+    throw cannot_bind(model::input_named(impl_->session->server.model(), name),
+                      "and was left at the model's default", "give its shape to bind()");
   }
   return input(static_cast<std::size_t>(found - impl_->inputs.begin()));
 }
