@@ -157,7 +157,7 @@ Outputs Lane::run_into(Outputs& slot, Engine& engine, OrtRunOptions* options) {
     execute(engine, options, /*reusing=*/true);
   } catch (const runtime::Failure&) {
     // Either an output's size depends on the data, or the run fails anyway and will say so again.
-    const Outputs before = slot;
+    const Outputs before = std::move(slot);
     slots_.clear();
     Outputs after = run_fresh(engine, options);
     for (std::size_t i = 0; i < after.size(); ++i) {

@@ -402,9 +402,9 @@ TEST(Binding, MistakesAreExplained) {
 
 // Two shapes in turn, with new values each time, and every result held to the end.
 void expect_replays_to_be_right(const Session& session) {
-  std::vector<Outputs> held;
-  for (std::size_t i = 0; i < 12; ++i) {
-    held.push_back(session.run({{"x", floats(std::vector(2 + (i % 2), static_cast<float>(i)))}}));
+  std::array<Outputs, 12> held;
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    held[i] = session.run({{"x", floats(std::vector(2 + (i % 2), static_cast<float>(i)))}});
   }
   for (std::size_t i = 0; i < held.size(); ++i) {
     EXPECT_EQ(read(held[i][0]), std::vector(2 + (i % 2), static_cast<float>(2 * i)));
