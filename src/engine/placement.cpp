@@ -99,7 +99,8 @@ Placement PlacementRecorder::read(const runtime::Runtime& runtime, const OrtSess
     const std::size_t copies =
         count_operators(logged, [](const std::string& op) { return op.starts_with("Memcpy"); });
     if (logged.nodes <= copies) continue;
-    const bool api_knows = by_api.contains(name) && by_api.at(name).nodes > 0;
+    // Some builds tell the API of only a few of a provider's nodes.
+    const bool api_knows = by_api.contains(name) && by_api.at(name).nodes + copies >= logged.nodes;
     const Share& share = api_knows ? by_api.at(name) : logged;
     placement.nodes[providers::token_of(name)] = share.nodes - (api_knows ? 0 : copies);
     if (name == providers::cpu().ort_name) {

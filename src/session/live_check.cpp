@@ -39,8 +39,10 @@ void LiveCheck::check(Selected& selected, const Selector& selector, const Inputs
     // One input cannot set the floor, so the reference adds generated ones to it.
     Options options = selector.options();
     options.samples = {clone(inputs)};
-    trial::raise_to(verdict.floors, trial::Reference(model, selector.cpu(), options).floors());
+    trial::Reference reference(model, selector.cpu(), options);
+    trial::raise_to(verdict.floors, reference.floors());
     why = trial::objection(model.info(), comparison, verdict.tolerance, verdict.floors);
+    verdict.passing |= why && reference.lacks_floors();
   }
   if (why) {
     verdict.reject_answer(fmt::format("{}, on a call with {}", *why, shapes_text(inputs)));

@@ -1,6 +1,7 @@
 #include "session/selector.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -73,10 +74,11 @@ Selected Selector::next(Report& report) {
         log_once(LogLevel::warning, "lost " + model::fingerprint(model_, cache_),
                  fmt::format("{} {}", model_.impl().display_name, *warning));
       }
-      has_served_ = true;
       // They may be views, which the caller has promised only for the time of opening.
-      options_.samples.clear();
-      options_.progress = nullptr;
+      if (!std::exchange(has_served_, true)) {
+        options_.samples.clear();
+        options_.progress = nullptr;
+      }
       return std::move(*selected);
     }
   }
@@ -103,7 +105,7 @@ std::optional<Selected> Selector::attempt(const Choice& choice, trial::Reference
       weigh_speed(selected.verdict, candidate, report);
     }
     if (selected.verdict.outcome == Outcome::used) {
-      selected.engine = std::make_shared<engine::Engine>(model_, candidate, cache_);
+      selected.engine = engine_for(candidate);
       report.attempts.push_back({name, Outcome::used, choice.reason});
       return selected;
     }
@@ -122,10 +124,17 @@ std::optional<Selected> Selector::attempt(const Choice& choice, trial::Reference
   return std::nullopt;
 }
 
+std::shared_ptr<engine::Engine> Selector::engine_for(const Candidate& candidate) {
+  auto engine = candidate == cpu_ ? cpu_engine_.lock() : nullptr;
+  if (!engine) engine = std::make_shared<engine::Engine>(model_, candidate, cache_);
+  if (candidate == cpu_) cpu_engine_ = engine;
+  return engine;
+}
+
 Selected Selector::judge(const Candidate& candidate, trial::Reference& reference, Report& report) {
   Selected selected{.verdict_key = trial::verdict_key(model_, candidate, options_, cache_)};
   const auto stored = trial::load_verdict(cache_, selected.verdict_key);
-  if (stored && !needs_timing(*stored)) {
+  if (stored && trial::still_holds(*stored, options_) && !needs_timing(*stored)) {
     selected.verdict = *stored;
     return selected;
   }
@@ -150,8 +159,9 @@ bool Selector::needs_timing(const trial::Verdict& verdict) const {
   if (!verdict.speed) return true;
   if (verdict.speed->slowdown <= trial::tolerated_slowdown) return false;
   if (options_.samples.empty() && options_.shapes.empty()) return false;
-  const auto inputs = trial::Reference(model_, cpu_, options_).any_inputs();
-  return inputs && shapes_text(*inputs) != verdict.speed->shapes;
+  const auto now = trial::Reference(model_, cpu_, options_).any_completed();
+  return now && (shapes_text(now->inputs) != verdict.speed->shapes ||
+                 now->guessed_shapes != verdict.speed->guessed_shapes);
 }
 
 void Selector::weigh_speed(trial::Verdict& verdict, const Candidate& candidate,

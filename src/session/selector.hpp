@@ -29,6 +29,9 @@ class Selector {
   /// Tells it that the one from `next` failed while serving, and how.
   void dropped(const Selected& selected, Outcome outcome);
 
+  /// The reference's engine is built only if none is in use, so it can go straight into service.
+  [[nodiscard]] std::shared_ptr<engine::Engine> engine_for(const Candidate& candidate);
+
   /// Whether the CPU may answer in an accelerator's place.
   [[nodiscard]] bool allows_cpu() const { return allows_cpu_; }
   /// The reference.
@@ -51,6 +54,7 @@ class Selector {
   Request request_;
   host::Machine machine_;
   Candidate cpu_;
+  std::weak_ptr<engine::Engine> cpu_engine_;
   std::vector<Skipped> skipped_;
   std::deque<Choice> queue_;
   bool allows_cpu_ = false;

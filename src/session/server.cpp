@@ -67,12 +67,28 @@ void Server::start_next() {
     cpu_ = tenure_->selected.engine;
     settled_.store(&engine, std::memory_order_release);
   }
+  try {
+    // Now, because the caller may delete or replace the model's file once it is open.
+    if (tenure_->on_probation) static_cast<void>(cpu());
+  } catch (const Error& error) {
+    log(LogLevel::debug, error.what());
+  }
 }
 
 std::shared_ptr<engine::Engine> Server::cpu() {
   const std::scoped_lock lock(mutex_);
-  if (!cpu_) cpu_ = std::make_shared<engine::Engine>(model_, selector_.cpu(), selector_.cache());
+  if (!cpu_) cpu_ = selector_.engine_for(selector_.cpu());
   return cpu_;
+}
+
+std::shared_ptr<engine::Engine> Server::stand_in(const Error& failure) {
+  try {
+    return cpu();
+  } catch (const Error& error) {
+    throw Error(failure.code(), failure.message(),
+                fmt::format("{}; the CPU cannot take over: {}", failure.cause(), error.cause()),
+                error.remedy());
+  }
 }
 
 void Server::note(const std::string& text) {
@@ -91,7 +107,9 @@ Outputs Server::run_guarded(const Inputs& inputs, const RunOptions& options, eng
   if (tenure->on_probation) {
     probation = std::unique_lock(tenure->probation);
     const bool rejected = tenure->selected.verdict.outcome != Outcome::used;
-    if (rejected || !tenure->on_probation) probation.unlock();
+    const bool rehearsed =
+        options.synthetic && tenure->rehearsed_shapes.contains(shapes_text(inputs));
+    if (rejected || rehearsed || !tenure->on_probation) probation.unlock();
     if (rejected) return run(inputs, options, lane);
   }
   Outputs answer;
@@ -117,7 +135,7 @@ bool Server::must_avoid(const Tenure& tenure, const Inputs& inputs) {
 Outputs Server::recover(Tenure& tenure, const Error& failure, const Inputs& inputs,
                         const RunOptions& options) {
   // If this throws too, the input is at fault and the accelerator keeps its place.
-  Outputs answer = cpu()->run(inputs, options);
+  Outputs answer = stand_in(failure)->run(inputs, options);
   const std::scoped_lock lock(mutex_);
   const std::string shapes = shapes_text(inputs);
   if (!tenure.barred_shapes.insert(shapes).second) return answer;
@@ -126,10 +144,12 @@ Outputs Server::recover(Tenure& tenure, const Error& failure, const Inputs& inpu
       fmt::format("{} failed on {}, which now runs on the CPU: {}", name, shapes, failure.cause());
   note(text);
   log(LogLevel::info, text);
-  if (tenure.barred_shapes.size() == failures_allowed) {
+  // With static shapes, barring one leaves the accelerator nothing to run.
+  const std::size_t failures = tenure.barred_shapes.size();
+  if (failures == failures_allowed || model_.info().static_shapes) {
     replace(tenure, {name, Outcome::failed,
-                     fmt::format("it failed on {} calls that the CPU can run, last with: {}",
-                                 failures_allowed, failure.cause()),
+                     fmt::format("it failed on {} call{} that the CPU can run, last with: {}",
+                                 failures, failures == 1 ? "" : "s", failure.cause()),
                      "check its device and driver, or use another provider for this model"});
   }
   return answer;
@@ -157,6 +177,7 @@ Outputs Server::verified(Tenure& tenure, Outputs answer, const Inputs& inputs,
   const std::scoped_lock lock(mutex_);
   if (verdict.outcome == Outcome::used) {
     if (tenure_.get() != &tenure) return answer;
+    if (options.synthetic) tenure.rehearsed_shapes.insert(shapes_text(inputs));
     report_.verification = verdict.verification;
     tenure.on_probation = verdict.checks_left > 0;
     if (!tenure.on_probation && tenure.barred_shapes.empty()) cpu_.reset();

@@ -35,6 +35,8 @@ class Server {
     std::mutex probation;
     std::atomic<bool> on_probation = false;
     LiveCheck live_check;
+    /// Made-up inputs never end a probation, so each shape of them is compared only once.
+    std::set<std::string> rehearsed_shapes;
     std::set<std::string> barred_shapes;
   };
 
@@ -46,6 +48,8 @@ class Server {
   Outputs verified(Tenure& tenure, Outputs answer, const Inputs& inputs, const RunOptions& options);
   void replace(const Tenure& tenure, const Attempt& loss);
   [[nodiscard]] std::shared_ptr<engine::Engine> cpu();
+  /// The same, but if it cannot be built, the error is still about the accelerator's failure.
+  [[nodiscard]] std::shared_ptr<engine::Engine> stand_in(const Error& failure);
   void note(const std::string& text);
 
   Model model_;
@@ -57,7 +61,7 @@ class Server {
   /// Null once every candidate is lost; `last_error_` then says why.
   std::shared_ptr<Tenure> tenure_;
   std::optional<Error> last_error_;
-  /// Built when first needed beside an accelerator.
+  /// Beside an accelerator, it exists only for a probation or after a failure.
   std::shared_ptr<engine::Engine> cpu_;
   /// Set once the CPU serves, as nothing can replace it.
   std::atomic<engine::Engine*> settled_ = nullptr;

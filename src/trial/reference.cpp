@@ -16,8 +16,9 @@ namespace {
 // Half of the five seconds, since the unoptimised runs may need the other half.
 constexpr double budget_ms = 2500;
 constexpr std::size_t wanted_samples = 8;
-// Two of each, and never 1, which hides faults.
-constexpr std::array<std::int64_t, 2> usual_sizes{64, 32};
+// The first two that work are used. Never 1, which hides faults, nor 32, which strided networks
+// shrink to nothing, so that healthy providers disagree.
+constexpr std::array<std::int64_t, 3> usual_sizes{64, 96, 48};
 constexpr std::array<std::int64_t, 2> larger_sizes{model::larger_dynamic_size, 576};
 
 std::uint64_t memory_limit() { return hardware::cpu_budget().memory_bytes.value_or(0) / 4 * 3; }
@@ -81,6 +82,7 @@ bool Reference::add(const Inputs& given, model::Recipe recipe) {
   } catch (const worker::Lost& lost) {
     // A crash may be down to made-up values, such as a division by zero.
     hopeless_ = lost.why() != worker::Lost::Why::crashed && samples_.empty();
+    if (hopeless_) stopped_ = lost.why();
     problem_ = fmt::format("the CPU could not run the model: {}", lost.what());
     rest();
   }
@@ -146,6 +148,7 @@ const Distances& Reference::floors() {
                compare(model_.info(), sample.outputs, engine.run(sample.inputs).outputs).distances);
     }
   } catch (const std::runtime_error& error) {
+    lacks_floors_ = true;
     log(LogLevel::info, fmt::format("the CPU's own noise is not known: {}", error.what()));
   }
   return *floors_;
@@ -162,9 +165,14 @@ std::optional<double> Reference::time(const Sample& sample, double ms) {
 }
 
 std::optional<Inputs> Reference::any_inputs() const {
+  auto completed = any_completed();
+  return completed ? std::optional(std::move(completed->inputs)) : std::nullopt;
+}
+
+std::optional<model::Completed> Reference::any_completed() const {
   try {
     const Inputs given = options_.samples.empty() ? Inputs() : options_.samples.front();
-    return model::complete_inputs(model_, given, recipe(usual_sizes[0], true)).inputs;
+    return model::complete_inputs(model_, given, recipe(usual_sizes[0], true));
   } catch (const Error&) {
     return std::nullopt;
   }

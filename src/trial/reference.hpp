@@ -43,9 +43,13 @@ class Reference {
   [[nodiscard]] const std::string& problem() const { return problem_; }
   /// Whether that rules out comparing real calls too.
   [[nodiscard]] bool hopeless() const { return hopeless_; }
+  /// Set if that is because its worker was stopped.
+  [[nodiscard]] std::optional<worker::Lost::Why> stopped() const { return stopped_; }
 
   /// The CPU's own error, between optimised and unoptimised runs of the samples.
   [[nodiscard]] const Distances& floors();
+  /// Whether they were asked for and could not be had, so that a rejection may be unjust.
+  [[nodiscard]] bool lacks_floors() const { return lacks_floors_; }
 
   /// Unset if the CPU fails now.
   [[nodiscard]] std::optional<double> time(const Sample& sample, double ms);
@@ -55,6 +59,8 @@ class Reference {
 
   /// Inputs to try a candidate on when there are no answers to compare with.
   [[nodiscard]] std::optional<Inputs> any_inputs() const;
+  /// The same, with whether their shapes were guessed.
+  [[nodiscard]] std::optional<model::Completed> any_completed() const;
 
  private:
   RemoteEngine& cpu();
@@ -74,7 +80,9 @@ class Reference {
   double spent_ms_ = 0;
   std::string problem_;
   bool hopeless_ = false;
+  std::optional<worker::Lost::Why> stopped_;
   std::optional<Distances> floors_;
+  bool lacks_floors_ = false;
 };
 
 }  // namespace ortwise::trial

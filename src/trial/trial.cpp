@@ -32,8 +32,18 @@ bool is_shortage(const std::string& text) {
 
 // Some providers touch their driver only when the model loads, or when it first runs.
 bool is_missing_support(const std::string& text) {
-  return mentions_any(text, {"cannot open shared object", "failed to load library", "adapter",
-                             "driver", "no device", "is not available", "capable device"});
+  return mentions_any(text, {"cannot open shared object", "failed to load library", "gpu adapter",
+                             "supported adapter", "software adapter", "driver", "no device",
+                             "is not available", "capable device"});
+}
+
+bool names_inputs(const Options& options) {
+  return !options.samples.empty() || !options.shapes.empty();
+}
+
+double time_given_ms(const Options& options) {
+  const std::chrono::duration<double, std::milli> compiling = options.compile_limit;
+  return (compiling + options.run_limit).count();
 }
 
 }  // namespace
@@ -51,7 +61,10 @@ Verdict Trial::judge() {
     examine(verdict);
     return verdict;
   } catch (const Error& error) {
-    return verdict_on(error, candidate_);
+    Verdict verdict = verdict_on(error, candidate_);
+    // One caller's odd input must not cost every later caller the provider.
+    verdict.passing |= verdict.refused_inputs && names_inputs(options_);
+    return verdict;
   } catch (const worker::Lost& lost) {
     return verdict_on(lost);
   }
@@ -75,7 +88,11 @@ void Trial::examine(Verdict& verdict) {
   }
   const bool has_samples = !reference_.samples().empty();
   if (!reference_.hopeless()) verdict.checks_left = reduced ? real_checks_reduced : real_checks;
-  verdict.verification.note = has_samples ? "every output was empty" : reference_.problem();
+  verdict.verification.note = has_samples ? "every output was empty or NaN" : reference_.problem();
+  if (reference_.stopped() == worker::Lost::Why::timed_out) {
+    verdict.cpu_given_ms = time_given_ms(options_);
+  }
+  verdict.passing = reference_.stopped() == worker::Lost::Why::out_of_memory;
   if (!has_samples || model::is_random(model_)) run_once();
   if (!has_samples) return;
   if (model::is_random(model_)) engine_.open(reference_.model(), candidate_, /*use_cache=*/false);
@@ -136,6 +153,7 @@ bool Trial::check(const Sample& sample, Verdict& verdict) {
                                       sample.real ? "the sample" : "generated",
                                       shapes_text(sample.inputs)));
     verdict.verification.error = comparison.worst();
+    verdict.passing = comparison.fault.empty() && reference_.lacks_floors();
     return false;
   }
   verdict.credit(comparison,
@@ -170,14 +188,17 @@ Verdict verdict_on(const Error& error, const Candidate& candidate) {
   Verdict verdict{.outcome = Outcome::failed,
                   .reason = fmt::format("{}: {}", error.message(), error.cause()),
                   .remedy = "use another provider for this model, or a newer runtime",
-                  .passing = is_shortage(error.cause())};
+                  .passing = is_shortage(error.cause()),
+                  .refused_inputs = error.code() == ErrorCode::run_failed};
   const bool at_start = error.code() != ErrorCode::bad_model &&
                         error.code() != ErrorCode::bad_input &&
                         error.code() != ErrorCode::run_failed;
   if (at_start || is_missing_support(error.cause())) {
     const auto& spec = providers::spec_of(candidate.providers.at(0));
+    // In a chain, it may be a later provider that cannot start.
+    const bool another = candidate.providers.size() > 1 && !error.message().starts_with(spec.token);
     verdict = {.outcome = Outcome::unavailable,
-               .reason = error.cause(),
+               .reason = another ? verdict.reason : error.cause(),
                .remedy = at_start ? error.remedy() : spec.start_remedy(error.cause()),
                .passing = true};
   } else if (verdict.passing) {
@@ -221,6 +242,11 @@ std::string verdict_key(const Model& model, const Candidate& candidate, const Op
   return fmt::format("{}\n{} {} {}", engine::identity(model, candidate, cache),
                      options.tolerance.value_or(-1), options.verify,
                      to_string(model.info().precision));
+}
+
+bool still_holds(const Verdict& verdict, const Options& options) {
+  if (verdict.refused_inputs) return !names_inputs(options);
+  return verdict.cpu_given_ms == 0 || verdict.cpu_given_ms >= time_given_ms(options);
 }
 
 bool has_empty_tensor(const Inputs& inputs) {

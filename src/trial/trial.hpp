@@ -52,6 +52,9 @@ class Trial {
 [[nodiscard]] std::string verdict_key(const Model& model, const Candidate& candidate,
                                       const Options& options, const store::Cache& cache);
 
+/// False if these options could overturn a stored verdict, with other inputs or with more time.
+[[nodiscard]] bool still_holds(const Verdict& verdict, const Options& options);
+
 /// Whether one of the inputs has no elements.
 [[nodiscard]] bool has_empty_tensor(const Inputs& inputs);
 

@@ -52,6 +52,8 @@ std::optional<Verdict> load_verdict(const store::Cache& cache, const std::string
     Verdict verdict{.outcome = json.at("outcome"),
                     .reason = json.at("reason"),
                     .remedy = json.at("remedy"),
+                    .refused_inputs = json.at("refused_inputs"),
+                    .cpu_given_ms = json.at("cpu_given_ms"),
                     .placement = read_placement(json.at("placement")),
                     .verification = {.status = json.at("status"), .note = json.at("note")},
                     .tolerance = json.at("tolerance"),
@@ -73,9 +75,13 @@ std::optional<Verdict> load_verdict(const store::Cache& cache, const std::string
 
 void save_verdict(const store::Cache& cache, const std::string& key, const Verdict& verdict) {
   if (verdict.passing) return;
+  const auto earlier = load_verdict(cache, key);
+  if (earlier && earlier->outcome == Outcome::wrong_answer) return;
   Json json = {{"outcome", verdict.outcome},
                {"reason", verdict.reason},
                {"remedy", verdict.remedy},
+               {"refused_inputs", verdict.refused_inputs},
+               {"cpu_given_ms", verdict.cpu_given_ms},
                {"placement", placement_json(verdict.placement)},
                {"status", verdict.verification.status},
                {"note", verdict.verification.note},

@@ -26,6 +26,10 @@ struct Verdict {
   std::string remedy;
   /// The cause may pass by itself, so the verdict is not stored.
   bool passing = false;
+  /// It loaded the model and then refused to run it, which other inputs may change.
+  bool refused_inputs = false;
+  /// If it is unverified because the CPU ran out of time: the compile and run limits together.
+  double cpu_given_ms = 0;
 
   Placement placement;
   Verification verification;
@@ -47,6 +51,7 @@ struct Verdict {
 
 [[nodiscard]] std::optional<Verdict> load_verdict(const store::Cache& cache,
                                                   const std::string& key);
+/// Never replaces a wrong answer, which another session may have met meanwhile.
 void save_verdict(const store::Cache& cache, const std::string& key, const Verdict& verdict);
 
 }  // namespace ortwise::trial

@@ -41,6 +41,10 @@ std::string start_remedy(const std::string& cause) {
     return "install the OpenVINO release that this ONNX Runtime was built for, or run 'ortwise "
            "runtimes install openvino'";
   }
+  if (mentions(cause, {"offers no device"})) {
+    return "install Intel's GPU or NPU driver (in Docker add --device /dev/dri), or run 'ortwise "
+           "runtimes install openvino' for the build that also runs on other makers' CPUs";
+  }
   if (mentions(cause, {"not available", "device_type", "no device"})) {
     return "install Intel's GPU or NPU driver (in Docker add --device /dev/dri), or add --option "
            "openvino.device_type=CPU";

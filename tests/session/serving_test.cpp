@@ -1,0 +1,327 @@
+#include <algorithm>
+#include <thread>
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <ortwise/ortwise.hpp>
+
+#include "fake_ort/fake.hpp"
+#include "os/system.hpp"
+#include "support/graphs.hpp"
+
+namespace ortwise::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+Path negation(const Dim& size = "n") {
+  return Graph()
+      .input("x", DType::float32, {size})
+      .node("Neg", {"x"}, {"y"})
+      .output("y", DType::float32, {size})
+      .save();
+}
+
+Inputs filled(std::int64_t size, float value) {
+  return {{"x", Tensor::from(std::vector(static_cast<std::size_t>(size), value), {size})}};
+}
+
+void expect_right(const Session& session, std::int64_t size, float value = 3,
+                  const RunOptions& options = {}) {
+  const Outputs outputs = session.run(filled(size, value), options);
+  EXPECT_EQ(std::ranges::count(outputs[0].data<float>(), -value), size);
+}
+
+void on_four_threads(const std::function<void(int)>& work) {
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int i = 0; i < 4; ++i) threads.emplace_back(work, i);
+}
+
+std::vector<std::string> history(const Session& session) {
+  std::vector<std::string> steps;
+  for (const Attempt& attempt : session.report().attempts) {
+    steps.push_back(fmt::format("{} {}", attempt.provider, to_string(attempt.outcome)));
+  }
+  return steps;
+}
+
+// oneDNN stands for an accelerator in full precision with no safer form, and XNNPACK for the next.
+class Serving : public testing::Test {
+ protected:
+  Serving() {
+    script("Dnnl", "");
+    os::set_variable("ORTWISE_RUNTIME_PATH", fake.folder());
+  }
+
+  void script(std::string_view provider, std::string_view rules) const {
+    fake.rescript(fmt::format(
+        R"({{"providers": ["DnnlExecutionProvider", "XnnpackExecutionProvider",
+              "CUDAExecutionProvider", "DmlExecutionProvider", "WebGpuExecutionProvider"],
+            "behaviour": {{"{}ExecutionProvider": [{}]}}}})",
+        provider, rules));
+  }
+
+  // How many runs the accelerators and the CPU make during `action`.
+  std::pair<int, int> runs_in(const std::function<void()>& action) const {
+    const auto accelerated = fake.calls("Run").size();
+    const auto on_cpu = fake.cpu_runs().size();
+    action();
+    return {fake.calls("Run").size() - accelerated, fake.cpu_runs().size() - on_cpu};
+  }
+
+  // The most other runs that any one run has met.
+  int overlap(const char* field) const {
+    int most = 0;
+    for (const Json& call : fake.calls()) most = std::max(most, call.value(field, 0));
+    return most;
+  }
+
+  FakeRuntime fake;
+  CapturedLog log;
+  Options with_cpu{.fallback = {"onednn", "cpu"}};
+};
+
+TEST_F(Serving, TheFirstRealCallIsComparedAndTheVerdictKept) {
+  const Session session = Session::open(negation(), with_cpu);
+  EXPECT_EQ(session.report().verification.basis, Verification::Basis::generated);
+  EXPECT_EQ(runs_in([&] { expect_right(session, 5); }), std::pair(1, 1));
+  EXPECT_EQ(session.report().verification.basis, Verification::Basis::real);
+  EXPECT_EQ(runs_in([&] { expect_right(session, 6); }), std::pair(1, 0));
+  EXPECT_EQ(runs_in([&] { expect_right(Session::open(negation(), with_cpu), 7); }),
+            std::pair(1, 0));
+}
+
+TEST_F(Serving, EightCallsAreComparedUnderReducedPrecision) {
+  const Session session = Session::open(negation(), {.providers = {"cuda"}});
+  const auto ten_calls = [&] {
+    for (int i = 0; i < 10; ++i) expect_right(session, 5);
+  };
+  EXPECT_EQ(runs_in(ten_calls), std::pair(10, 8));
+}
+
+TEST_F(Serving, MadeUpAndEmptyCallsDoNotEndTheProbation) {
+  const Session session = Session::open(negation(), with_cpu);
+  const auto warm_up = [&] {
+    for (int i = 0; i < 5; ++i) expect_right(session, 5, 3, {.synthetic = true});
+  };
+  EXPECT_EQ(runs_in(warm_up), std::pair(5, 1));
+  expect_right(session, 0);
+  EXPECT_EQ(session.report().verification.basis, Verification::Basis::generated);
+  EXPECT_EQ(runs_in([&] { expect_right(session, 5); }), std::pair(1, 1));
+}
+
+TEST_F(Serving, AWrongFirstAnswerNeverReachesTheCallerAndIsRemembered) {
+  script("Dnnl", R"({"fault": "wrong", "if_first_value": 3})");
+  const Options options{.fallback = {"onednn", "xnnpack", "cpu"}};
+  const Path file = negation();
+  const Session session = Session::open(file, options);
+  const Session concurrent = Session::open(file, options);
+  EXPECT_EQ(active_provider(), "oneDNN");
+  expect_right(session, 5);
+  EXPECT_THAT(history(session), ElementsAre("onednn wrong-answer", "xnnpack used"));
+  EXPECT_THAT(log.lines, ElementsAre(HasSubstr("has moved from onednn to xnnpack")));
+  EXPECT_EQ(active_provider(), "oneDNN");
+
+  expect_right(concurrent, 5, 4);
+  EXPECT_EQ(history(Session::open(file, options)), history(session));
+}
+
+TEST_F(Serving, TheFirstCallIsComparedThoughTheFileHasGone) {
+  script("Dnnl", R"({"fault": "wrong", "if_first_value": 3})");
+  const Path file = negation();
+  const Session session = Session::open(file, with_cpu);
+  remove(file);
+  expect_right(session, 5);
+  expect_right(session, 5);
+  EXPECT_THAT(history(session), ElementsAre("onednn wrong-answer", "cpu used"));
+  // The CPU's own noise could not be measured without the file, so the rejection is not kept.
+  EXPECT_EQ(Session::open(negation(), with_cpu).report().provider, "onednn");
+}
+
+TEST_F(Serving, AWrongAnswerMovesToTheSaferFormFirst) {
+  script("CUDA", R"({"fault": "wrong", "if_first_value": 3, "unless_option": {"use_tf32": "0"}})");
+  const Session session = Session::open(negation(), {.providers = {"cuda", "cpu"}});
+  expect_right(session, 5);
+  expect_right(session, 5);
+  EXPECT_THAT(history(session), ElementsAre("cuda wrong-answer", "cuda used"));
+  EXPECT_EQ(session.report().options.at("use_tf32"), "0");
+}
+
+TEST_F(Serving, AFailedShapeMovesToTheCpuAndThreeMoveTheSession) {
+  const Session session = Session::open(negation(), with_cpu);
+  expect_right(session, 9);
+  script("Dnnl", R"({"fault": "run-fails", "message": "the device is gone"})");
+  EXPECT_EQ(runs_in([&] { expect_right(session, 1); }), std::pair(1, 1));
+  EXPECT_EQ(runs_in([&] { expect_right(session, 1); }), std::pair(0, 1));
+  expect_right(session, 2);
+  EXPECT_EQ(active_provider(), "oneDNN");
+  EXPECT_THAT(session.report().notes, ElementsAre(HasSubstr("x[1]"), HasSubstr("device is gone")));
+
+  expect_right(session, 3);
+  EXPECT_THAT(history(session), ElementsAre("onednn failed", "cpu used"));
+  EXPECT_EQ(session.report().verification.status, Verification::Status::reference);
+  EXPECT_EQ(active_provider(), "CPU");
+  EXPECT_EQ(runs_in([&] { expect_right(session, 9); }), std::pair(0, 1));
+  // A device can come back, so the loss is not stored.
+  EXPECT_EQ(Session::open(negation(), with_cpu).report().provider, "onednn");
+}
+
+TEST_F(Serving, OneFailureMovesAModelThatHasOnlyOneShape) {
+  const Session session = Session::open(negation(4), {.providers = {"onednn", "cpu"}});
+  script("Dnnl", R"({"fault": "run-fails"})");
+  Binding binding = session.bind();
+  binding.input("x").mutable_data<float>()[0] = 3;
+  EXPECT_EQ(binding.run()[0].data<float>()[0], -3);
+  EXPECT_THAT(history(session), ElementsAre("onednn failed", "cpu used"));
+  EXPECT_EQ(binding.run()[0].data<float>()[0], -3);
+}
+
+TEST_F(Serving, AFailureIsStillToldWhenTheCpuCannotTakeOver) {
+  const Path file = negation();
+  const Session session = Session::open(file, with_cpu);
+  expect_right(session, 9);
+  remove(file);
+  script("Dnnl", R"({"fault": "run-fails", "message": "the device is gone"})");
+  const Error error = error_of([&] { session.run(filled(5, 3)); });
+  EXPECT_THAT(error.cause(), testing::AllOf(HasSubstr("device is gone"), HasSubstr("removed")));
+}
+
+TEST_F(Serving, InputThatTheCpuRefusesTooDemotesNothing) {
+  const Path lookup = Graph()
+                          .input("ids", DType::int64, {"n"})
+                          .initializer("table", Tensor::from<float>({1, 2, 3}, {3}))
+                          .node("Gather", {"table", "ids"}, {"y"})
+                          .output("y", DType::float32)
+                          .save();
+  const Session session = Session::open(lookup, with_cpu);
+  for (std::int64_t size = 1; size < 6; ++size) {
+    const std::vector<std::int64_t> ids(static_cast<std::size_t>(size), 1000);
+    EXPECT_EQ(error_of([&] { session.run({{"ids", Tensor::view(ids, {size})}}); }).code(),
+              ErrorCode::bad_input);
+  }
+  EXPECT_EQ(error_of([&] { session.run(filled(1, 1)); }).code(), ErrorCode::bad_input);
+  EXPECT_THAT(history(session), ElementsAre("onednn used"));
+  EXPECT_THAT(session.report().notes, IsEmpty());
+}
+
+TEST_F(Serving, AListWithoutTheCpuThrowsAFailure) {
+  script("Dnnl", R"({"fault": "run-fails", "if_elements": 5, "message": "no kernel for five"})");
+  const Session session = Session::open(negation(), {.providers = {"onednn"}});
+  const Error error = error_of([&] { session.run(filled(5, 3)); });
+  EXPECT_EQ(error.code(), ErrorCode::run_failed);
+  EXPECT_THAT(error.cause(), HasSubstr("no kernel for five"));
+  expect_right(session, 6);
+}
+
+TEST_F(Serving, AListWithoutTheCpuThrowsAWrongAnswerAndEveryCallAfterIt) {
+  script("Dnnl", R"({"fault": "wrong", "if_first_value": 3})");
+  const Session session = Session::open(negation(), {.providers = {"onednn"}});
+  EXPECT_THAT(error_of([&] { session.run(filled(5, 3)); }).message(), HasSubstr("wrong answer"));
+  EXPECT_EQ(error_of([&] { session.run(filled(5, 4)); }).code(), ErrorCode::provider_failed);
+  EXPECT_EQ(session.report().verification.status, Verification::Status::unverified);
+}
+
+TEST_F(Serving, NoConcurrentCallerSlipsPastTheProbation) {
+  const Session session = Session::open(negation(), with_cpu);
+  script("Dnnl", R"({"fault": "wrong"}, {"fault": "slow", "ms": 30})");
+  on_four_threads([&](int) {
+    for (int i = 0; i < 5; ++i) expect_right(session, 5);
+  });
+  EXPECT_THAT(history(session), ElementsAre("onednn wrong-answer", "cpu used"));
+}
+
+TEST_F(Serving, ConcurrentFailuresMoveTheSessionOnce) {
+  const Session session = Session::open(negation(), {.fallback = {"onednn", "xnnpack", "cpu"}});
+  expect_right(session, 5);
+  script("Dnnl", R"({"fault": "run-fails"}, {"fault": "slow", "ms": 10})");
+  on_four_threads([&](int thread) {
+    for (int i = 1; i < 10; ++i) {
+      expect_right(session, 10 * thread + i);
+      EXPECT_NE(session.report().provider, "cpu");
+    }
+  });
+  EXPECT_THAT(history(session), ElementsAre("onednn failed", "xnnpack used"));
+}
+
+TEST_F(Serving, ARandomModelIsComparedWithoutItsRandomness) {
+  const Path noisy = Graph()
+                         .input("x", DType::float32, {"n"})
+                         .node("RandomNormalLike", {"x"}, {"noise"})
+                         .node("Add", {"x", "noise"}, {"y"})
+                         .output("y", DType::float32)
+                         .save();
+  const Session healthy = Session::open(noisy, with_cpu);
+  const Session broken = Session::open(noisy, with_cpu);
+  const Outputs outputs = healthy.run(filled(2, 3));
+  EXPECT_NE(outputs[0].data<float>()[0], outputs[0].data<float>()[1]);
+  EXPECT_EQ(healthy.report().verification.basis, Verification::Basis::real);
+  script("Dnnl", R"({"fault": "wrong"})");
+  broken.run(filled(2, 3));
+  EXPECT_THAT(history(broken), ElementsAre("onednn wrong-answer", "cpu used"));
+}
+
+// Names the runtime itself, which gets DirectML past the check that this is Windows.
+class OnRuntime : public Policy {
+ public:
+  OnRuntime(Provider provider, Path runtime)
+      : candidate_{{std::move(provider)}, {}, std::move(runtime)} {}
+  [[nodiscard]] Proposal propose(const ModelInfo& /*model*/, const Host& /*host*/) const override {
+    return {{{candidate_, "the test wants it"}}};
+  }
+
+ private:
+  Candidate candidate_;
+};
+
+TEST_F(Serving, OnlyProvidersThatNeedALockGetOne) {
+  const auto hammer = [&](const Provider& provider, std::string_view ort_name) {
+    const Options options{.policy = std::make_shared<OnRuntime>(provider, fake.path()),
+                          .verify = false};
+    const std::array sessions{Session::open(negation(), options),
+                              Session::open(negation(), options)};
+    EXPECT_EQ(sessions[0].report().provider, provider.name);
+    remove(fake.folder() / "calls.jsonl");
+    script(ort_name, R"({"fault": "slow", "ms": 20})");
+    on_four_threads([&](int thread) {
+      for (int i = 0; i < 4; ++i) expect_right(sessions[thread % 2 == 0 ? 0 : 1], 5);
+    });
+    script(ort_name, "");
+    return std::pair(overlap("in_flight") > 0, overlap("in_flight_anywhere") > 0);
+  };
+  EXPECT_EQ(hammer("cuda", "CUDA"), std::pair(true, true));
+  EXPECT_EQ(hammer(CudaOptions{.enable_cuda_graph = true}, "CUDA"), std::pair(false, true));
+  EXPECT_EQ(hammer("directml", "Dml"), std::pair(false, true));
+  EXPECT_EQ(hammer("webgpu", "WebGpu"), std::pair(false, false));
+}
+
+// The worker finds the Vulkan loader only because the application has loaded it.
+void use_software_vulkan() {
+  const os::Library loader(fetched("vulkan/libvulkan.so.1"));
+  os::set_variable("VK_ICD_FILENAMES", fetched("vulkan/icd.json"));
+  os::set_variable("XDG_RUNTIME_DIR", scratch());
+}
+
+TEST(RealWebGpu, SessionsRunWhileOthersAreCreatedAndReleased) {
+  use_software_vulkan();
+  const Model model = Model::open(negation());
+  const Options options{.providers = {"webgpu"}, .runtime = {.path = real_runtime("webgpu")}};
+  const Session shared = Session::open(model, options);
+  on_four_threads([&](int thread) {
+    for (int round = 0; round < 5; ++round) {
+      const Session session = thread < 2 ? shared : Session::open(model, options);
+      for (int i = 1; i < 20; ++i) expect_right(session, 100 + i, static_cast<float>(thread + i));
+    }
+  });
+  EXPECT_THAT(history(shared), ElementsAre("webgpu used"));
+
+  expect_right(shared, 0);
+  EXPECT_THAT(shared.report().notes, Contains(HasSubstr("empty tensor")));
+}
+
+}  // namespace
+}  // namespace ortwise::test

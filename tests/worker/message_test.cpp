@@ -1,0 +1,61 @@
+#include <algorithm>
+#include <stdexcept>
+
+#include <gmock/gmock.h>
+
+#include "worker/message.hpp"
+
+namespace ortwise::worker {
+namespace {
+
+using testing::ElementsAre;
+
+std::vector<std::byte> written(const Message& message) {
+  std::vector<std::byte> wire;
+  write_message(message, [&](auto bytes) { wire.insert(wire.end(), bytes.begin(), bytes.end()); });
+  return wire;
+}
+
+Message read(std::span<const std::byte> wire) {
+  return read_message([&](std::span<std::byte> bytes) {
+    if (bytes.size() > wire.size()) throw std::runtime_error("it ends early");
+    std::ranges::copy(wire.first(bytes.size()), bytes.begin());
+    wire = wire.subspan(bytes.size());
+  });
+}
+
+Message of_every_kind() {
+  const Tensor words = Tensor::from<std::string>({"", std::string("a\0b", 3)}, {2});
+  const Tensor scores = Tensor::from<float>({1, 2}, {2});
+  return {{{"file", "caf\xE9.onnx"}},
+          {Tensor::from<std::int64_t>({-7}, {}), Tensor::zeros(DType::float16, {3, 0}), Value(),
+           Value::sequence({Value::map(words, scores)})}};
+}
+
+TEST(Message, CarriesEveryKindOfValueAndTextThatIsNotUtf8) {
+  const Message message = read(written(of_every_kind()));
+  EXPECT_EQ(message.fields.at("file").get<std::string>(), "caf\xE9.onnx");
+  ASSERT_EQ(message.values.size(), 4U);
+  EXPECT_EQ(message.values[0].tensor().data<std::int64_t>()[0], -7);
+  EXPECT_THAT(message.values[1].tensor().shape(), ElementsAre(3, 0));
+  EXPECT_EQ(message.values[2].kind(), ValueKind::none);
+  const auto& map = message.values[3].items().at(0).items();
+  EXPECT_EQ(map.at(0).tensor().data<std::string>()[1], std::string("a\0b", 3));
+  EXPECT_EQ(map.at(1).tensor().data<float>()[1], 2);
+}
+
+TEST(Message, IsRefusedWhenCutShortForeignOrNestedWithoutEnd) {
+  auto wire = written(of_every_kind());
+  for (std::size_t size = 0; size < wire.size(); ++size) {
+    EXPECT_THROW(read(std::span(wire).first(size)), std::exception) << size;
+  }
+  wire[0] = std::byte{0};
+  EXPECT_THROW(read(wire), std::exception);
+
+  Value nested;
+  for (int depth = 0; depth < 40; ++depth) nested = Value::sequence({nested});
+  EXPECT_THROW(read(written({.values = {nested}})), std::exception);
+}
+
+}  // namespace
+}  // namespace ortwise::worker
