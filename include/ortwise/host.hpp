@@ -19,11 +19,22 @@ struct CpuBudget {
   std::optional<double> quota;
   /// The machine's memory or the cgroup's limit, whichever is less.
   std::optional<std::uint64_t> memory_bytes;
+  /// The processor's name and instruction sets; empty when unknown.
+  std::string model;
+  std::vector<std::string> features;
+};
+
+/// A share of a device that is used on its own: a MIG slice, an AMD partition or a Neuron core.
+struct DevicePart {
+  /// Such as "1g.5gb", "cpx_nps4" or "core".
+  std::string name;
+  std::optional<std::uint64_t> memory_bytes;
+  std::vector<std::string> nodes;
 };
 
 /// An accelerator: one physical card or chip.
 struct Device {
-  /// "gpu", "npu", "tpu" or "asic".
+  /// "gpu", "npu", "tpu" or "asic". A Requirement also understands "cpu".
   std::string family;
   /// In lower case: "nvidia", "amd", "intel", "apple", "qualcomm", "huawei", "rockchip", ...
   std::string vendor;
@@ -32,6 +43,25 @@ struct Device {
   bool usable = true;
   /// Why it is not usable.
   std::string reason;
+  /// Whether that reason is a variable such as CUDA_VISIBLE_DEVICES.
+  bool hidden = false;
+  /// Unset when unknown.
+  std::optional<std::uint64_t> memory_bytes;
+  /// Whether the size is the one that its model is sold with, rather than the driver's.
+  bool memory_nominal = false;
+  /// Whether it shares the CPU's memory.
+  bool integrated = false;
+  std::string driver;
+  /// The tokens of the providers that could drive it, installed or not.
+  std::vector<std::string> providers;
+  /// The number that its maker's provider knows it by; unset when that is not certain.
+  std::optional<int> ordinal;
+  /// The device files that are its alone.
+  std::vector<std::string> nodes;
+  /// The shares that this process may use; empty when it is not divided.
+  std::vector<DevicePart> parts;
+  /// For a TPU, the usable chips of its host.
+  int host_chips = 1;
 };
 
 /// What a machine offers, as plain data.
@@ -45,6 +75,10 @@ struct Host {
   CpuBudget cpu;
   /// Unset when unknown; a listed provider is then taken at its word.
   std::optional<std::vector<Device>> devices;
+  /// False where there may be devices that could not be seen, as under WSL.
+  bool devices_complete = true;
+  /// Whether this is the running machine, where a trial can overrule what detection saw.
+  bool live = false;
 };
 
 /// This machine. Throws if it has no ONNX Runtime.

@@ -29,15 +29,15 @@ std::string unescape(std::string text) {
   return text;
 }
 
-std::vector<Mount> read_mounts(const os::Path& root) {
+std::vector<Mount> read_mounts(const Root& root) {
   std::vector<Mount> mounts;
   const auto add = [&](const std::string& type, const std::string& options, const std::string& top,
                        const std::string& point) {
     if (type != "cgroup" && type != "cgroup2") return;
     mounts.push_back({type == "cgroup" ? split(options, ',') : std::vector<std::string>{unified},
-                      unescape(top), root / os::Path(unescape(point)).relative_path()});
+                      unescape(top), unescape(point)});
   };
-  const std::string table = read_text(root / "proc/self/mountinfo");
+  const std::string table = root.text("proc/self/mountinfo");
   for (const std::string& line : split(table, '\n')) {
     const auto dash = line.find(" - cgroup");
     if (dash == std::string::npos) continue;
@@ -47,7 +47,7 @@ std::vector<Mount> read_mounts(const os::Path& root) {
   }
   if (!table.empty()) return mounts;
   // Recordings of machines often keep only this older table, which does not give the top.
-  for (const std::string& line : split(read_text(root / "proc/mounts"), '\n')) {
+  for (const std::string& line : split(root.text("proc/mounts"), '\n')) {
     const auto words = split(line, ' ');
     if (words.size() >= 4) add(words[2], words[3], "/", words[1]);
   }
@@ -55,9 +55,9 @@ std::vector<Mount> read_mounts(const os::Path& root) {
 }
 
 // The process's cgroup, by controller.
-std::map<std::string, os::Path> read_memberships(const os::Path& root) {
+std::map<std::string, os::Path> read_memberships(const Root& root) {
   std::map<std::string, os::Path> groups;
-  for (const std::string& line : split(read_text(root / "proc/self/cgroup"), '\n')) {
+  for (const std::string& line : split(root.text("proc/self/cgroup"), '\n')) {
     // "id:controllers:path"; the path may hold colons too.
     const auto first = line.find(':');
     const auto second = line.find(':', first + 1);
@@ -68,7 +68,7 @@ std::map<std::string, os::Path> read_memberships(const os::Path& root) {
       groups[controller] = group;
     }
   }
-  if (groups.empty()) groups[unified] = groups["cpuset"] = read_text(root / "proc/self/cpuset");
+  if (groups.empty()) groups[unified] = groups["cpuset"] = root.text("proc/self/cpuset");
   return groups;
 }
 
@@ -98,38 +98,39 @@ void limit_quota(CgroupLimits& limits, std::string_view quota_text, std::string_
 }
 
 // No limit is written "max", or as a number near 2^63.
-void limit_memory(CgroupLimits& limits, const os::Path& file) {
-  const auto bytes = parse_integer(read_text(file)).value_or(0);
+void limit_memory(CgroupLimits& limits, const Root& root, const os::Path& file) {
+  const auto bytes = parse_integer(root.text(file)).value_or(0);
   if (bytes <= 0 || bytes >= std::int64_t{1} << 62) return;
   tighten(limits.memory_bytes, static_cast<std::uint64_t>(bytes));
 }
 
 // An effective set already lies within its parent's, so the deepest one holds.
-void limit_cpus(CgroupLimits& limits, const os::Path& file) {
-  if (auto cpus = parse_cpu_list(read_text(file)); !cpus.empty()) limits.cpus = std::move(cpus);
+void limit_cpus(CgroupLimits& limits, const Root& root, const os::Path& file) {
+  if (auto cpus = parse_cpu_list(root.text(file)); !cpus.empty()) limits.cpus = std::move(cpus);
 }
 
-void read_limits(CgroupLimits& limits, std::string_view controller, const os::Path& folder) {
+void read_limits(CgroupLimits& limits, const Root& root, std::string_view controller,
+                 const os::Path& folder) {
   if (controller == unified) {
-    const auto words = split(read_text(folder / "cpu.max"), ' ');
+    const auto words = split(root.text(folder / "cpu.max"), ' ');
     if (words.size() == 2) limit_quota(limits, words[0], words[1]);
-    limit_cpus(limits, folder / "cpuset.cpus.effective");
-    limit_memory(limits, folder / "memory.max");
+    limit_cpus(limits, root, folder / "cpuset.cpus.effective");
+    limit_memory(limits, root, folder / "memory.max");
     // A process over this mark is not killed, but is throttled until it is of no use.
-    limit_memory(limits, folder / "memory.high");
+    limit_memory(limits, root, folder / "memory.high");
   } else if (controller == "cpu") {
-    limit_quota(limits, read_text(folder / "cpu.cfs_quota_us"),
-                read_text(folder / "cpu.cfs_period_us"));
+    limit_quota(limits, root.text(folder / "cpu.cfs_quota_us"),
+                root.text(folder / "cpu.cfs_period_us"));
   } else if (controller == "cpuset") {
-    limit_cpus(limits, folder / "cpuset.effective_cpus");
+    limit_cpus(limits, root, folder / "cpuset.effective_cpus");
   } else if (controller == "memory") {
-    limit_memory(limits, folder / "memory.limit_in_bytes");
+    limit_memory(limits, root, folder / "memory.limit_in_bytes");
   }
 }
 
 }  // namespace
 
-CgroupLimits cgroup_limits(const os::Path& root) {
+CgroupLimits cgroup_limits(const Root& root) {
   const auto groups = read_memberships(root);
   CgroupLimits limits;
   // A controller's files exist only in the hierarchy that owns it, so a hybrid needs no choice.
@@ -137,7 +138,7 @@ CgroupLimits cgroup_limits(const os::Path& root) {
     for (const std::string& controller : mount.controllers) {
       if (!groups.contains(controller)) continue;
       for (const os::Path& folder : lineage(mount, groups.at(controller))) {
-        read_limits(limits, controller, folder);
+        read_limits(limits, root, controller, folder);
       }
     }
   }

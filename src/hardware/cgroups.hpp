@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "os/files.hpp"
+#include "hardware/root.hpp"
 
 namespace ortwise::hardware {
 
@@ -18,6 +18,6 @@ struct CgroupLimits {
 };
 
 /// Reads version 1, version 2 and a mix of both. A missing or garbled file imposes no limit.
-[[nodiscard]] CgroupLimits cgroup_limits(const os::Path& root);
+[[nodiscard]] CgroupLimits cgroup_limits(const Root& root);
 
 }  // namespace ortwise::hardware

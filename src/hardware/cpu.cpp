@@ -14,14 +14,9 @@ namespace {
 
 constexpr const char* cpu_folder = "sys/devices/system/cpu";
 
-std::vector<int> online_cpus(const os::Path& root) {
-  std::vector<int> cpus = parse_cpu_list(read_text(root / cpu_folder / "online"));
-  if (!cpus.empty()) return cpus;
-  for (const std::string& name : names_in(root / cpu_folder)) {
-    const auto number = name.starts_with("cpu") ? parse_integer(name.substr(3)) : std::nullopt;
-    if (number) cpus.push_back(static_cast<int>(*number));
-  }
-  return cpus;
+std::vector<int> online_cpus(const Root& root) {
+  std::vector<int> cpus = parse_cpu_list(root.text(os::Path(cpu_folder) / "online"));
+  return cpus.empty() ? root.numbered(cpu_folder, "cpu") : cpus;
 }
 
 // The kernel applies the CPU set to the affinity mask; sandboxes and recordings may not.
@@ -33,21 +28,21 @@ std::vector<int> within(std::vector<int> cpus, const std::vector<int>& cpu_set) 
 }
 
 // A CPU whose siblings are unknown counts as a core of its own.
-int count_cores(const os::Path& root, const std::vector<int>& cpus) {
+int count_cores(const Root& root, const std::vector<int>& cpus) {
   int cores = 0;
   std::set<int> counted;
   for (const int cpu : cpus) {
     if (counted.contains(cpu)) continue;
     ++cores;
-    const os::Path folder = root / cpu_folder / ("cpu" + std::to_string(cpu));
-    const auto siblings = parse_cpu_list(read_text(folder / "topology/thread_siblings_list"));
+    const os::Path folder = os::Path(cpu_folder) / ("cpu" + std::to_string(cpu));
+    const auto siblings = parse_cpu_list(root.text(folder / "topology/thread_siblings_list"));
     counted.insert(siblings.begin(), siblings.end());
   }
   return cores;
 }
 
-std::optional<std::uint64_t> installed_memory(const os::Path& root) {
-  const std::string total = field(read_text(root / "proc/meminfo"), "MemTotal");
+std::optional<std::uint64_t> installed_memory(const Root& root) {
+  const std::string total = field(root.text("proc/meminfo"), "MemTotal");
   const auto kibibytes = parse_integer(total.substr(0, total.find(" kB"))).value_or(0);
   if (kibibytes <= 0 || kibibytes >= std::int64_t{1} << 52) return std::nullopt;
   return static_cast<std::uint64_t>(kibibytes) * 1024;
@@ -56,12 +51,12 @@ std::optional<std::uint64_t> installed_memory(const os::Path& root) {
 }  // namespace
 
 CpuBudget cpu_budget() {
-  CpuBudget budget = cpu_budget("/", os::allowed_cpus());
+  CpuBudget budget = cpu_budget(Root::live(), os::allowed_cpus());
   if (!budget.memory_bytes) budget.memory_bytes = os::physical_memory_bytes();
   return budget;
 }
 
-CpuBudget cpu_budget(const os::Path& root, const std::vector<int>& cpus) {
+CpuBudget cpu_budget(const Root& root, const std::vector<int>& cpus) {
   const CgroupLimits limits = cgroup_limits(root);
   const std::vector<int> allowed = within(cpus.empty() ? online_cpus(root) : cpus, limits.cpus);
   CpuBudget budget{.allowed = std::max(1, static_cast<int>(allowed.size())),
@@ -72,6 +67,21 @@ CpuBudget cpu_budget(const os::Path& root, const std::vector<int>& cpus) {
     budget.memory_bytes = std::min(budget.memory_bytes.value_or(*limit), *limit);
   }
   return budget;
+}
+
+void name_cpu(const Root& root, CpuBudget& cpu) {
+  const std::string text = root.first_paragraph("proc/cpuinfo");
+  // x86, LoongArch, POWER and RISC-V name the model; Arm gives only numbers.
+  for (const char* key : {"model name", "Model Name", "cpu", "uarch"}) {
+    if (cpu.model.empty()) cpu.model = field(text, key);
+  }
+  if (const std::string part = field(text, "CPU part"); cpu.model.empty() && !part.empty()) {
+    cpu.model = "Arm implementer " + field(text, "CPU implementer") + " part " + part;
+  }
+  for (const char* key : {"flags", "Features", "features", "isa"}) {
+    if (cpu.features.empty()) cpu.features = split(field(text, key), ' ');
+  }
+  if (cpu.model.empty() && root.is_live()) cpu.model = cpu_identity();
 }
 
 int default_threads(const CpuBudget& budget) {

@@ -6,7 +6,7 @@
 
 #include <ortwise/host.hpp>
 
-#include "os/files.hpp"
+#include "hardware/root.hpp"
 
 namespace ortwise::hardware {
 
@@ -14,7 +14,10 @@ namespace ortwise::hardware {
 [[nodiscard]] CpuBudget cpu_budget();
 /// The same for a process allowed on `cpus`, with /proc and /sys under `root`.
 /// No `cpus` means all that are online there.
-[[nodiscard]] CpuBudget cpu_budget(const os::Path& root, const std::vector<int>& cpus);
+[[nodiscard]] CpuBudget cpu_budget(const Root& root, const std::vector<int>& cpus);
+
+/// Fills in `model` and `features`.
+void name_cpu(const Root& root, CpuBudget& cpu);
 
 /// One per physical core within the quota, and at least one.
 [[nodiscard]] int default_threads(const CpuBudget& budget);

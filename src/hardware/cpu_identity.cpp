@@ -76,7 +76,9 @@ std::string describe_cpu() {
 
 #else
 
-std::string describe_cpu() { return describe_cpuinfo(read_text("/proc/cpuinfo")); }
+std::string describe_cpu() {
+  return describe_cpuinfo(Root::live().first_paragraph("proc/cpuinfo"));
+}
 
 #endif
 

@@ -1,23 +1,34 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include <ortwise/host.hpp>
 
-#include "os/files.hpp"
+#include "hardware/drivers.hpp"
+#include "hardware/root.hpp"
 
 namespace ortwise::hardware {
 
-/// The accelerators present, from files under `root` alone: no driver is called.
-/// Unset where those files cannot tell.
-[[nodiscard]] std::optional<std::vector<Device>> detect_devices(const os::Path& root = "/");
+/// Sets the `devices` and `devices_complete` of a host whose platform is known. It reads files,
+/// and calls no driver but through `ask`. Warnings are left in `root`.
+void detect_devices(const Root& root, Host& host, const AskDriver& ask = {});
+
+/// The host in a recording, which offers only the CPU provider.
+[[nodiscard]] Host recorded_host(const Root& root);
+
+/// The tokens of the providers that could drive it.
+[[nodiscard]] std::vector<std::string> providers_for(const Device& device, const Host& host);
+
+/// Whether its driver has Vulkan and not the maker's compute interface, as nouveau does.
+[[nodiscard]] bool has_graphics_only(const Device& device);
 
 /// The variables that hide devices or choose drivers, with their values.
 [[nodiscard]] std::string visibility();
+/// Those that detection reads.
+[[nodiscard]] std::string visibility_in(const Root& root);
 
 /// Text that changes when a device, its driver or `visibility()` does, and not at a reboot.
-[[nodiscard]] std::string driver_identity(const os::Path& root = "/");
+[[nodiscard]] std::string driver_identity(const Root& root = Root::live());
 
 }  // namespace ortwise::hardware

@@ -1,42 +1,31 @@
 #include "hardware/sysfs.hpp"
 
 #include <algorithm>
-#include <system_error>
+#include <charconv>
 
 #include "base/text.hpp"
 
 namespace ortwise::hardware {
 
-std::string read_text(const os::Path& file) {
-  return std::string(trim(os::try_read_file(file).value_or("")));
-}
-
-bool is_present(const os::Path& path) {
-  std::error_code ignored;
-  return exists(path, ignored);
-}
-
-std::vector<std::string> names_in(const os::Path& folder) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error); !error && entry != end(entry);
-       entry.increment(error)) {
-    names.push_back(entry->path().filename().string());
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
-std::string field(std::string_view text, std::string_view key) {
+std::string field(std::string_view text, std::string_view key, char separator) {
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find('\n'));
-    const auto colon = line.find(':');
-    if (colon != std::string_view::npos && trim(line.substr(0, colon)) == key) {
-      return std::string(trim(line.substr(colon + 1)));
+    const auto end = line.find(separator);
+    if (end != std::string_view::npos && trim(line.substr(0, end)) == key) {
+      return std::string(trim(line.substr(end + 1)));
     }
     text.remove_prefix(std::min(line.size() + 1, text.size()));
   }
   return {};
+}
+
+std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base) {
+  text = trim(text);
+  if (base == 16 && text.starts_with("0x")) text.remove_prefix(2);
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
 }
 
 std::vector<int> parse_cpu_list(std::string_view text) {

@@ -1,3 +1,4 @@
+// What the command cannot show. The Linux families are in tests/cli/test_devices.py.
 #include <utility>
 
 #include <gmock/gmock.h>
@@ -9,120 +10,140 @@
 namespace ortwise::test {
 namespace {
 
-using namespace std::string_literals;
-using hardware::detect_devices;
-using hardware::driver_identity;
+using hardware::Adapter;
+using hardware::Driver;
+using hardware::DriverAnswer;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
 const Path bus = "sys/bus/pci/devices";
+constexpr std::uint64_t gib = 1U << 30U;
 
-void plug(const std::string& address, const std::string& id, const std::string& device_class,
-          const std::string& driver = "") {
-  write_file(bus / address / "vendor", "0x" + id.substr(0, 4) + '\n');
-  write_file(bus / address / "device", "0x" + id.substr(5) + '\n');
-  write_file(bus / address / "class", "0x" + device_class + "00\n");
-  if (!driver.empty())
-    create_symlink("../../drivers/" + driver, scratch() / bus / address / "driver");
+void plug(const std::string& address, const std::string& id, const std::string& driver) {
+  write_file(bus / address / "uevent", "DRIVER=" + driver + "\nPCI_CLASS=30000\nPCI_ID=" + id);
 }
 
-// "vendor family", and the reason for one that is not usable.
-std::vector<std::string> found(const Path& root = scratch()) {
-  const std::vector<Device> devices = detect_devices(root).value();
+// The host in the scratch folder, where only that driver answers.
+Host detect(const char* platform, Driver driver = Driver::nvml, const DriverAnswer& answer = {}) {
+  Host host{.platform = platform};
+  hardware::detect_devices(scratch(), host, [&](Driver asked) {
+    return asked == driver ? std::optional(answer) : std::nullopt;
+  });
+  return host;
+}
+
+std::vector<std::string> summary(const Host& host) {
   std::vector<std::string> lines;
-  for (const Device& device : devices) {
-    EXPECT_EQ(device.usable, device.reason.empty());
-    lines.push_back(device.vendor + ' ' + device.family + (device.usable ? "" : ": ") +
-                    device.reason);
+  for (const Device& device : *host.devices) {
+    lines.push_back(device.vendor + ' ' + device.family + ' ' +
+                    (device.memory_bytes ? std::to_string(*device.memory_bytes / gib) : "?") +
+                    (device.integrated ? " integrated" : "") + (device.usable ? "" : " unusable"));
+    for (const std::string& token : device.providers) lines.back() += ' ' + token;
   }
   return lines;
 }
 
-TEST(Devices, KnowsEachFamilyOnPci) {
-  plug("0000:00:02.0", "8086:7d55", "0300", "i915");
-  plug("0000:00:0b.0", "8086:7d1d", "1200", "intel_vpu");
-  plug("0000:01:00.0", "10de:2330", "0302", "nvidia");
-  plug("0000:02:00.0", "1002:74a1", "1200", "amdgpu");
-  plug("0000:03:00.1", "1022:17f0", "1180", "amdxdna");
-  plug("10000:04:00.0", "19e5:d801", "1200", "devdrv_device_driver");
-  write_file("proc/driver/nvidia/gpus/0000:01:00.0/information",
-             "Model: \t\t NVIDIA H100\nIRQ: 9\n");
-  EXPECT_THAT(found(), ElementsAre("intel gpu", "intel npu", "nvidia gpu", "amd gpu", "amd npu",
-                                   "huawei npu"));
-  const std::vector<Device> devices = detect_devices(scratch()).value();
-  EXPECT_EQ(devices[0].name, "Intel GPU [8086:7d55]");
-  EXPECT_EQ(devices[2].name, "NVIDIA H100");
-  EXPECT_EQ(devices[5].address, "10000:04:00.0");
+TEST(Devices, ReadsWhatDxgiSays) {
+  const Host host = detect("windows", Driver::dxgi,
+                           {{{.name = "Basic Render Driver", .vendor_id = 0x1414},
+                             {.name = "UHD", .vendor_id = 0x8086, .memory_bytes = gib / 8},
+                             {.name = "VMware SVGA 3D", .vendor_id = 0x15ad},
+                             {.name = "Radeon", .vendor_id = 0x1002, .memory_bytes = 16 * gib}}});
+  ASSERT_THAT(summary(host), ElementsAre("intel gpu ? integrated openvino directml webgpu",
+                                         "amd gpu 16 migraphx rocm directml webgpu"));
+  EXPECT_EQ(host.devices->back().ordinal, 3);
+  EXPECT_FALSE(host.devices_complete);
 }
 
-TEST(Devices, LeavesOutWhatOnlyLooksLikeAnAccelerator) {
-  plug("aspeed", "1a03:2000", "0300", "ast");
-  plug("ati-console", "1002:515e", "0300", "radeon");
-  plug("huawei-console", "19e5:1711", "0300", "hibmc-drm");
-  plug("virtio", "1af4:1050", "0300", "virtio-pci");
-  plug("nvswitch", "10de:22a3", "0680", "nvidia-nvswitch");
-  plug("gpu-audio", "10de:1aef", "0403", "snd_hda_intel");
-  plug("gna", "8086:464f", "0880");
-  plug("qemu-test", "1b36:0005", "1200");
-  plug("virtual-function", "8086:56c0", "0380", "i915");
-  write_file(bus / "virtual-function/physfn/vendor", "0x8086");
-  write_file(bus / "garbled/vendor", "0x10de");
-  EXPECT_THAT(found(), IsEmpty());
+TEST(Devices, ReadsWhatMetalSays) {
+  const DriverAnswer answer{{{.name = "Apple M2", .memory_bytes = 10 * gib, .integrated = true},
+                             {.name = "AMD Radeon Pro", .memory_bytes = 4 * gib},
+                             {.neural_engine = true}}};
+  EXPECT_THAT(summary(detect("darwin", Driver::metal, answer)),
+              ElementsAre("apple gpu 10 integrated coreml webgpu", "amd gpu 4 coreml webgpu",
+                          "apple npu ? integrated coreml"));
 }
 
-TEST(Devices, SaysWhyADriverDoesNotSuit) {
-  plug("1", "10de:2684", "0300", "nouveau");
-  plug("2", "8086:56a0", "0300");
-  plug("3", "19e5:d802", "1200", "vfio-pci");
-  EXPECT_THAT(found(), ElementsAre("nvidia gpu: its driver is nouveau; it needs nvidia",
-                                   "intel gpu: no driver is bound to it; it needs i915 or xe",
-                                   "huawei npu: it is reserved for virtual machines by vfio-pci"));
+TEST(Devices, LetVulkanAddToWhatTheFilesSay) {
+  plug("0000:01:00.0", "10DE:2684", "nouveau");
+  plug("0000:03:00.0", "8086:56A0", "i915");
+  const DriverAnswer answer{
+      {{.vendor_id = 0x8086, .address = "0000:03:00.0", .memory_bytes = 16 * gib},
+       {.vendor_id = 0x10de, .address = "0000:01:00.0", .memory_bytes = 24 * gib},
+       {.name = "PowerVR", .vendor_id = 0x1010, .memory_bytes = gib, .integrated = true},
+       {.name = "Virtio-GPU Venus (llvmpipe)", .vendor_id = 0x8086},
+       {.software = true}}};
+  EXPECT_THAT(summary(detect("linux", Driver::vulkan, answer)),
+              ElementsAre("nvidia gpu ? unusable webgpu", "intel gpu ? unusable openvino webgpu"));
+  write_file("dev/dri/renderD128", "");
+  EXPECT_THAT(summary(detect("linux", Driver::vulkan, answer)),
+              ElementsAre("nvidia gpu 24 webgpu", "intel gpu 16 openvino webgpu",
+                          "imagination gpu ? integrated webgpu"));
 }
 
-TEST(Devices, KnowsChipsWithoutPci) {
-  write_file("jetson/sys/devices/soc0/family", "Tegra\n");
-  EXPECT_THAT(found(scratch() / "jetson"), ElementsAre(HasSubstr("nvidia gpu: its driver, nvgpu")));
-  write_file("jetson/dev/nvhost-gpu", "");
-  EXPECT_THAT(found(scratch() / "jetson"), ElementsAre("nvidia gpu"));
-
-  write_file("rock/proc/device-tree/compatible", "radxa,rock-5b\0rockchip,rk3588\0"s);
-  EXPECT_THAT(found(scratch() / "rock"), ElementsAre(HasSubstr("rockchip npu: its driver")));
-  write_file("rock/sys/bus/platform/drivers/RKNPU/bind", "");
-  EXPECT_THAT(found(scratch() / "rock"), ElementsAre("rockchip npu"));
-
-  write_file("dev/fastrpc-adsp", "");
-  EXPECT_FALSE(detect_devices(scratch()));
-  for (const char* node : {"dev/fastrpc-cdsp", "dev/fastrpc-cdsp-secure", "dev/galcore"}) {
-    write_file(node, "");
-  }
-  EXPECT_THAT(found(), ElementsAre("qualcomm npu", "verisilicon npu"));
+TEST(Devices, DoNotIncludeRealSoftwareVulkan) {
+  os::set_variable("VK_ICD_FILENAMES", fetched("vulkan/icd.json"));
+  os::set_variable("XDG_RUNTIME_DIR", scratch());
+  const DriverAnswer answer = hardware::call_vulkan(fetched("vulkan/libvulkan.so.1"));
+  ASSERT_EQ(answer.adapters.size(), 1U) << answer.problem;
+  const Adapter& adapter = answer.adapters.front();
+  EXPECT_THAT(adapter.name, HasSubstr("llvmpipe"));
+  EXPECT_TRUE(adapter.software);
+  EXPECT_GT(adapter.memory_bytes, 0U);
+  write_file("dev/dri/renderD128", "");
+  EXPECT_THAT(summary(detect("linux", Driver::vulkan, answer)), IsEmpty());
 }
 
-TEST(Devices, CountsAJetsonOnPciOnce) {
-  write_file("etc/nv_tegra_release", "# R38");
-  plug("0000:01:00.0", "10de:2b00", "0302", "nvidia");
-  EXPECT_THAT(found(), ElementsAre("nvidia gpu"));
+TEST(Devices, JoinNvmlWithTheFiles) {
+  plug("0000:01:00.0", "10DE:20B2", "nvidia");
+  write_file("dev/nvidiactl", "");
+  write_file("dev/nvidia0", "");
+  write_file("proc/driver/nvidia-caps/mig-minors", "gpu0/gi2/access 21\ngpu0/gi2/ci0/access 22\n");
+  EXPECT_TRUE(detect("linux").devices->at(0).memory_nominal);
+
+  const Adapter card{.address = "0000:01:00.0",
+                     .memory_bytes = 79 * gib,
+                     .minor_number = 0,
+                     .mig = true,
+                     .slices = {{.name = "A100 MIG 3g.40gb", .gpu_instance = 2}}};
+  const Host host = detect("linux", Driver::nvml, {{card}});
+  ASSERT_THAT(summary(host), ElementsAre("nvidia gpu 79 cuda tensorrt nvrtx webgpu"));
+  EXPECT_THAT(host.devices->at(0).parts.at(0).nodes,
+              ElementsAre("/dev/nvidia0", "/dev/nvidia-caps/nvidia-cap21",
+                          "/dev/nvidia-caps/nvidia-cap22"));
+  EXPECT_EQ(detect("linux", Driver::nvml, {.problem = "odd", .fatal = true}).devices->at(0).reason,
+            "odd");
 }
 
-TEST(Devices, AreUnknownWhereTheFilesCannotTell) {
-  EXPECT_FALSE(detect_devices(scratch()));
-  plug("0000:00:00.0", "8086:1237", "0600");
-  EXPECT_TRUE(detect_devices(scratch()));
+TEST(Devices, CountAJetsonOnce) {
+  write_file("etc/nv_tegra_release", "# R36");
+  EXPECT_THAT(detect("linux").devices->at(0).reason, HasSubstr("nvgpu"));
+  write_file("dev/nvhost-gpu", "");
+  EXPECT_EQ(detect("linux", Driver::nvml, {{{.name = "Orin (nvgpu)"}}}).devices->size(), 1U);
+  remove(scratch() / "dev/nvhost-gpu");
+  plug("0000:01:00.0", "10DE:2B00", "nvidia");
+  EXPECT_EQ(detect("linux").devices->size(), 1U);
+}
+
+TEST(Devices, AreIncompleteWhereTheFilesCannotTell) {
+  EXPECT_FALSE(detect("linux").devices_complete);
+  plug("0000:00:02.0", "1234:1111", "bochs");
+  EXPECT_TRUE(detect("linux").devices_complete);
   for (const char* node : {"dev/dxg", "dev/nvidiactl", "dev/kfd"}) {
     const Path file = write_file(node, "");
-    EXPECT_FALSE(detect_devices(scratch())) << node;
+    EXPECT_FALSE(detect("linux").devices_complete) << node;
     remove(file);
   }
 }
 
 TEST(DriverIdentity, ChangesWithDevicesDriversAndVisibility) {
-  std::string last = driver_identity(scratch());
+  std::string last = hardware::driver_identity(scratch());
   const auto changed = [&] {
-    const std::string before = std::exchange(last, driver_identity(scratch()));
+    const std::string before = std::exchange(last, hardware::driver_identity(scratch()));
     return before != last;
   };
-  plug("0000:01:00.0", "10de:2330", "0302", "nvidia");
+  plug("0000:01:00.0", "10DE:2330", "nvidia");
   EXPECT_TRUE(changed());
   write_file("sys/module/nvidia/version", "580.65.06\n");
   EXPECT_TRUE(changed());
