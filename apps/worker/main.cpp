@@ -1,3 +1,4 @@
+#include "host/drivers.hpp"
 #include "host/plugins.hpp"
 #include "trial/jobs.hpp"
 #include "worker/client.hpp"
@@ -5,5 +6,6 @@
 int main() {
   ortwise::worker::Jobs jobs = ortwise::trial::engine_jobs();
   jobs[ortwise::host::list_plugin_job] = ortwise::host::list_plugin;
+  jobs[ortwise::host::ask_driver_job] = ortwise::host::answer_for_driver;
   return ortwise::worker::serve(std::move(jobs));
 }

@@ -6,9 +6,10 @@
 
 #include <ortwise/error.hpp>
 
+#include "base/log.hpp"
 #include "base/text.hpp"
 #include "hardware/cpu.hpp"
-#include "hardware/devices.hpp"
+#include "host/devices.hpp"
 #include "os/system.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
@@ -54,12 +55,16 @@ std::optional<Candidate> on_runtime(const RuntimeInfo& runtime, const Machine& m
 
 }  // namespace
 
+Host bare_host() {
+  return {.platform = std::string(os::platform()),
+          .arch = std::string(os::architecture()),
+          .cpu = hardware::cpu_budget(),
+          .live = true};
+}
+
 Machine detect_machine(const RuntimeSearch& search, const store::Cache& cache,
                        runtime::Extent extent) {
-  Machine machine{.host = {.platform = std::string(os::platform()),
-                           .arch = std::string(os::architecture()),
-                           .cpu = hardware::cpu_budget()},
-                  .inventory = runtime::discover(search, cache, extent)};
+  Machine machine{.host = bare_host(), .inventory = runtime::discover(search, cache, extent)};
   runtime::preferred(machine.inventory);
   auto& available = machine.host.available_providers;
   const auto offer = [&](const std::vector<std::string>& names) {
@@ -78,7 +83,10 @@ Machine detect_machine(const RuntimeSearch& search, const store::Cache& cache,
     return name != providers::cpu().ort_name && providers::token_of(name) != "azure";
   };
   if (std::ranges::any_of(available, drives_a_device)) {
-    machine.host.devices = hardware::detect_devices();
+    // A session warns of a provider that it loses, which says more than these do.
+    for (const std::string& warning : find_devices(machine.host, Depth::for_providers, cache)) {
+      log(LogLevel::info, warning);
+    }
   }
   return machine;
 }
@@ -117,8 +125,9 @@ Candidate place_on(const Machine& machine, Candidate candidate) {
   // The bridge's owner is the only runtime left on which some providers can run.
   if (!std::ranges::all_of(candidate.providers, providers::is_cpu)) {
     const auto owner = runtime::bridge_owner();
-    std::ranges::stable_partition(
+    const auto first = std::ranges::find_if(
         runtimes, [&](const RuntimeInfo& runtime) { return runtime.path.parent_path() == owner; });
+    if (first != runtimes.end()) std::rotate(runtimes.begin(), first, first + 1);
   }
   for (const bool with_plugins : {false, true}) {
     for (const RuntimeInfo& runtime : runtimes) {
@@ -133,7 +142,10 @@ Candidate place_on(const Machine& machine, Candidate candidate) {
 }  // namespace ortwise::host
 
 ortwise::Host ortwise::detect_host(const RuntimeSearch& search) {
-  Host detected = host::detect_machine(search, store::Cache(), runtime::Extent::everything).host;
-  if (!detected.devices) detected.devices = hardware::detect_devices();
+  const store::Cache cache;
+  Host detected = host::detect_machine(search, cache, runtime::Extent::everything).host;
+  for (const std::string& warning : host::find_devices(detected, host::Depth::everything, cache)) {
+    log(LogLevel::warning, warning);
+  }
   return detected;
 }

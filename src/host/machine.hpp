@@ -18,6 +18,9 @@ struct Machine {
   std::vector<Plugin> plugins;
 };
 
+/// This machine's platform and CPU budget, with no providers and no device list.
+[[nodiscard]] Host bare_host();
+
 /// With `first_runtime` it finds only what the CPU needs, and starts no worker.
 /// Throws no_runtime.
 [[nodiscard]] Machine detect_machine(const RuntimeSearch& search, const store::Cache& cache,

@@ -3,25 +3,17 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "policy/builtin.hpp"
+#include "policy/devices.hpp"
 #include "providers/catalogue.hpp"
 
 namespace ortwise::policy {
 namespace {
 
-// A provider that is worth trying where its device is.
-struct VendorRule {
-  const char* token;
-  /// Empty for any.
-  std::string_view vendor;
-  std::string_view family;
-  const char* device_name;
-  /// Without a real GPU it would run on a software one, so being listed is not enough.
-  bool needs_proof = false;
-};
+constexpr DeviceRule cuda_rule{"cuda", "nvidia", "gpu", "NVIDIA GPU"};
 
-constexpr auto vendor_rules = std::to_array<VendorRule>({
+// Providers that are worth trying where their device is, in order.
+constexpr auto vendor_rules = std::to_array<DeviceRule>({
     {"directml", "", "gpu", "GPU"},
     {"migraphx", "amd", "gpu", "AMD GPU"},
     {"rocm", "amd", "gpu", "AMD GPU"},
@@ -31,22 +23,8 @@ constexpr auto vendor_rules = std::to_array<VendorRule>({
     {"vitis", "amd", "npu", "AMD NPU"},
     {"rknpu", "rockchip", "npu", "Rockchip NPU"},
     {"vsinpu", "verisilicon", "npu", "VeriSilicon NPU"},
-    {"webgpu", "", "gpu", "hardware GPU", true},
+    {"webgpu", "", "gpu", "hardware GPU"},
 });
-
-std::string why_no_device(const VendorRule& rule, const Host& host) {
-  if (!host.devices) {
-    return rule.needs_proof ? "no hardware GPU is known, and a software adapter is slow" : "";
-  }
-  std::string reason = fmt::format("this machine has no {}", rule.device_name);
-  for (const Device& device : *host.devices) {
-    if (!rule.vendor.empty() && device.vendor != rule.vendor) continue;
-    if (!rule.family.empty() && device.family != rule.family) continue;
-    if (device.usable) return {};
-    reason = fmt::format("the {} is not usable: {}", rule.device_name, device.reason);
-  }
-  return reason;
-}
 
 class Rules {
  public:
@@ -84,9 +62,29 @@ class Rules {
     return !reason.empty();
   }
 
+  // True if no other accelerator need be tried.
   bool try_cuda(const char* reason) {
     if (!providers::runs_on(providers::spec_of("cuda", {}), host_)) return false;
-    return !skip("cuda", why_not_offered("cuda", host_)) && choose("cuda", reason);
+    if (skip("cuda", why_not_offered("cuda", host_))) return false;
+    const Presence found = presence(cuda_rule, host_);
+    // The files that a container sees can mislead, and whoever installed CUDA needs to hear from
+    // a trial why it is idle. So on this machine only hiding the cards is taken as final.
+    const bool is_doubtful = !found.why_absent.empty() && host_.live && !found.hidden;
+    if (!is_doubtful && skip("cuda", found.why_absent)) return false;
+    choose_on_best_device(cuda_rule, "cuda", reason);
+    return !is_doubtful;
+  }
+
+  void choose_on_best_device(const DeviceRule& rule, Provider provider, std::string reason) {
+    if (const auto pick = best_device(rule, model_, host_)) {
+      if (provider.name == "openvino") {
+        provider.options["device_type"] = fmt::format("GPU.{}", pick->ordinal);
+      } else {
+        provider.options["device_id"] = std::int64_t{pick->ordinal};
+      }
+      reason += "; " + pick->reason;
+    }
+    choose(provider, std::move(reason));
   }
 
   bool try_coreml() {
@@ -102,14 +100,17 @@ class Rules {
   }
 
   void try_vendors() {
-    for (const VendorRule& rule : vendor_rules) {
+    for (const DeviceRule& rule : vendor_rules) {
       if (!why_not_offered(rule.token, host_).empty()) continue;
-      if (skip(rule.token, why_no_device(rule, host_))) continue;
+      const Presence found = presence(rule, host_);
+      if (skip(rule.token, found.why_absent)) continue;
       Provider provider(rule.token);
       // Whether OpenVINO beats ONNX Runtime on the CPU is for a measurement to say.
       if (provider.name == "openvino") provider.options["device_type"] = "GPU";
-      choose(provider, host_.devices ? fmt::format("it drives this machine's {}", rule.device_name)
-                                     : "it is available");
+      choose_on_best_device(rule, provider,
+                            found.seen
+                                ? fmt::format("it drives this machine's {}", rule.device_name)
+                                : "it is available");
       return;
     }
   }
