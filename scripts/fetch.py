@@ -15,6 +15,7 @@ from pathlib import Path
 
 DEPS = Path(__file__).resolve().parent.parent / ".deps"
 HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium"
 
 # Fills the folder that it is given.
 Fetcher = Callable[[Path], None]
@@ -46,6 +47,8 @@ def hub_files(repository: str, files: dict[str, str], folder: Path) -> None:
 
 def software_vulkan(folder: Path) -> None:
     """Dawn refuses Debian 12's Mesa, so the driver comes from conda-forge."""
+    if shutil.which("micromamba") is None:
+        raise OSError("the WebGPU tests need micromamba on PATH; see docs/building.md")
     prefix = DEPS / "mesa"
     create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(prefix)]
     subprocess.run([*create, "-c", "conda-forge", "mesa-lavapipe", "libvulkan-loader"], check=True)
@@ -79,7 +82,7 @@ ALL: dict[str, Fetcher] = {
     "models/piper": partial(
         hub_files,
         "rhasspy/piper-voices",
-        {"model.onnx": "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"},
+        {"model.onnx": f"{PIPER_VOICE}.onnx", "config.json": f"{PIPER_VOICE}.onnx.json"},
     ),
     "models/magika": partial(models_in_wheel, "magika==1.0.3", {"model.onnx": "model.onnx"}),
     "models/silero": partial(models_in_wheel, "silero-vad==6.3", {"model.onnx": "silero_vad.onnx"}),

@@ -1,0 +1,77 @@
+# Shortcuts that also do the set-up. The build itself is CMake's: see CMakePresets.json.
+
+export ORT_DISABLE_TELEMETRY := 1
+
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+VENV := .deps/venv
+PYTHON := $(VENV)/bin/python
+CONFIGURE := cmake -DORTWISE_DOWNLOAD_DIR=$(CURDIR)/.deps/headers --log-level=WARNING --preset
+
+.PHONY: demo test lint format sanitize bench bench-plain bench-tune packages everything clean
+.NOTPARALLEL:
+
+demo: $(VENV)/pyvenv.cfg libs/onnxruntime
+	@$(PYTHON) scripts/fetch.py demo
+	@test -f build/build.ninja || $(CONFIGURE) release >/dev/null
+	@cmake --build build -j $(JOBS) --target ortwise_cli similarity
+	@build/bin/similarity .deps/models/minilm "The cat sits on the mat." \
+		"A kitten rests on a rug." "Interest rates rose again."
+
+test: everything
+	ctest --preset dev -j $(JOBS) --progress
+	$(PYTHON) -m pytest -q -n $(JOBS)
+
+lint: everything
+	$(PYTHON) scripts/lint.py
+	$(PYTHON) scripts/check_layers.py
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+format: $(VENV)/tools
+	$(PYTHON) scripts/lint.py --format
+	$(VENV)/bin/ruff format .
+
+sanitize: everything
+	$(CONFIGURE) sanitize >/dev/null
+	cmake --build --preset sanitize -j $(JOBS)
+	ctest --preset sanitize -j $(JOBS)
+
+# Run these with nothing else running. docs/benchmarks.md has the method.
+bench: bench-plain bench-tune
+
+bench-plain: everything .deps/samples
+	cmake --build build -j $(JOBS) --target bench_plain
+	build/bin/bench_plain .deps
+
+bench-tune: everything .deps/samples
+	cmake --build build -j $(JOBS) --target bench_tune
+	build/bin/bench_tune .deps
+
+clean:
+	rm -rf build build-sanitize
+
+packages:
+	@scripts/install-packages build
+
+everything: $(VENV)/tools
+	@scripts/install-packages build test
+	$(PYTHON) scripts/fetch.py all
+	$(CONFIGURE) dev >/dev/null
+	cmake --build --preset dev -j $(JOBS)
+
+$(VENV)/pyvenv.cfg: | packages
+	python3 -m venv $(VENV)
+
+$(VENV)/tools: scripts/requirements.txt | $(VENV)/pyvenv.cfg
+	$(PYTHON) -m pip install --quiet -r $<
+	@touch $@
+
+# Two levels above build/bin, so the command finds it from any folder.
+libs/onnxruntime:
+	@mkdir -p libs
+	@ln -sfn ../.deps/runtimes/cpu/onnxruntime/capi $@
+
+.deps/samples: bench/samples.py | everything
+	$(PYTHON) $< .deps
+	@touch $@

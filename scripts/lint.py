@@ -1,0 +1,74 @@
+"""Runs clang-format and clang-tidy over all C++ files; with --format, rewrites them instead.
+
+A file that passed clang-tidy is not checked again until it, a header that it includes, its flags
+or the checks change.
+"""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+TOOLS = Path(sys.executable).parent
+FOLDERS = ["apps", "bench", "examples", "include", "src", "tests"]
+PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ortwise-lint"
+
+
+def sources() -> list[Path]:
+    return sorted(file for folder in FOLDERS for file in (ROOT / folder).rglob("*.[ch]pp"))
+
+
+@cache
+def own_includes(file: Path) -> list[Path]:
+    names = [line.split()[1][1:-1] for line in file.open() if line.startswith("#include ")]
+    places = [file.parent, *(ROOT / folder for folder in FOLDERS)]
+    return [place / name for name in names for place in places if (place / name).is_file()]
+
+
+def state(file: Path, command: str) -> str:
+    """A hash of all that clang-tidy's verdict on the file depends on, system headers aside."""
+    files = [file]
+    for member in files:
+        files += [header for header in own_includes(member) if header not in files]
+    digest = hashlib.sha256(command.replace(str(ROOT), "").encode())
+    for member in [*files, ROOT / ".clang-tidy", ROOT / "scripts/requirements.txt"]:
+        digest.update(member.read_bytes())
+    return digest.hexdigest()
+
+
+def tidy(file: Path, command: str) -> bool:
+    mark = PASSED / state(file, command)
+    if mark.exists():
+        return True
+    arguments = ["--quiet", "-p", str(BUILD), "--extra-arg=-Wno-unknown-warning-option", str(file)]
+    result = subprocess.run([TOOLS / "clang-tidy", *arguments], capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+        return False
+    mark.touch()
+    return True
+
+
+def main() -> int:
+    files = sources()
+    if sys.argv[1:] == ["--format"]:
+        return subprocess.run([TOOLS / "clang-format", "-i", *files]).returncode
+    formatted = subprocess.run([TOOLS / "clang-format", "--dry-run", "--Werror", *files])
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
+    units = [file for file in files if file.suffix == ".cpp"]
+    PASSED.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(lambda file: tidy(file, commands[file]), units))
+    print(f"clang-tidy: {sum(results)} of {len(units)} files are clean")
+    return 0 if all(results) and formatted.returncode == 0 else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
