@@ -37,10 +37,16 @@ bool is_an_input(const Model& model, const ValueInfo& output) {
 
 Outputs Lane::run(Engine& engine, const Inputs& inputs, OrtRunOptions* options) {
   if (engine_serial_ != engine.serial()) move_to(engine);
-  feed(engine, inputs);
+  const bool unmoved = feed(engine, inputs);
   if (leaves_on_device_) return run_leaving(engine, options);
-  Outputs* slot = free_slot();
-  return slot != nullptr ? run_into(*slot, engine, options) : run_fresh(engine, options);
+  Slot* slot = free_slot();
+  if (slot == nullptr) return run_fresh(engine, options);
+  // On an accelerator, binding would copy the inputs once, and later changes would be missed.
+  if (unmoved && !slot->binding && engine.traits().is_reference &&
+      std::ranges::count(reusable_, false) == 0) {
+    bind(*slot, engine);
+  }
+  return run_into(*slot, engine, options);
 }
 
 void Lane::move_to(const Engine& engine) {
@@ -81,7 +87,8 @@ void Lane::track(Feed& feed, const Input& input) {
   feed.shape = tensor->shape();
 }
 
-void Lane::feed(Engine& engine, const Inputs& inputs) {
+bool Lane::feed(Engine& engine, const Inputs& inputs) {
+  bool unmoved = true;
   if (feeds_.size() != inputs.size()) slots_.clear();
   feeds_.resize(inputs.size());
   input_names_.clear();
@@ -101,6 +108,8 @@ void Lane::feed(Engine& engine, const Inputs& inputs) {
       const bool in_place = feed.kind == ValueKind::tensor && feed.dtype != DType::string;
       const void* data = in_place ? TensorAccess::data(value->tensor()) : nullptr;
       if (data == nullptr || data != feed.data) {
+        for (Slot& slot : slots_) slot.binding.reset();
+        unmoved = false;
         feed.value = to_ort(engine.runtime(), *value);
         feed.data = data;
       }
@@ -109,11 +118,27 @@ void Lane::feed(Engine& engine, const Inputs& inputs) {
     input_names_.push_back(feed.name.c_str());
     input_values_.push_back(handle);
   }
+  return unmoved;
 }
 
-Outputs* Lane::free_slot() {
-  for (Outputs& slot : slots_) {
-    const auto& values = TensorAccess::values(slot);
+void Lane::bind(Slot& slot, Engine& engine) {
+  const runtime::Runtime& runtime = engine.runtime();
+  OrtIoBinding* raw = nullptr;
+  runtime.check(runtime.api().CreateIoBinding(engine.session(), &raw));
+  runtime::Owned<OrtIoBinding> binding(raw, runtime.api().ReleaseIoBinding);
+  for (std::size_t i = 0; i < input_names_.size(); ++i) {
+    runtime.check(runtime.api().BindInput(raw, input_names_[i], input_values_[i]));
+  }
+  for (std::size_t i = 0; i < slot.outputs.size(); ++i) {
+    const auto* buffer = static_cast<const OrtValue*>(TensorAccess::owner(slot.outputs[i]).get());
+    runtime.check(runtime.api().BindOutput(raw, engine.output_names()[i], buffer));
+  }
+  slot.binding = std::move(binding);
+}
+
+Lane::Slot* Lane::free_slot() {
+  for (Slot& slot : slots_) {
+    const auto& values = TensorAccess::values(slot.outputs);
     bool held = !is_sole_owner(values);
     for (std::size_t i = 0; !held && i < reusable_.size(); ++i) {
       held = reusable_[i] && !is_sole_owner(TensorAccess::owner((*values)[i].tensor()));
@@ -147,17 +172,22 @@ Outputs Lane::run_leaving(Engine& engine, OrtRunOptions* options) {
   return outputs;
 }
 
-Outputs Lane::run_into(Outputs& slot, Engine& engine, OrtRunOptions* options) {
-  std::vector<Value>& values = *TensorAccess::values(slot);
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    void* buffer = reusable_[i] ? TensorAccess::owner(values[i].tensor()).get() : nullptr;
-    fetches_[i] = static_cast<OrtValue*>(buffer);
-  }
+Outputs Lane::run_into(Slot& slot, Engine& engine, OrtRunOptions* options) {
+  std::vector<Value>& values = *TensorAccess::values(slot.outputs);
   try {
+    if (slot.binding) {
+      engine.runtime().check(
+          engine.runtime().api().RunWithBinding(engine.session(), options, slot.binding.get()));
+      return slot.outputs;
+    }
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      void* buffer = reusable_[i] ? TensorAccess::owner(values[i].tensor()).get() : nullptr;
+      fetches_[i] = static_cast<OrtValue*>(buffer);
+    }
     execute(engine, options, /*reusing=*/true);
   } catch (const runtime::Failure&) {
     // Either an output's size depends on the data, or the run fails anyway and will say so again.
-    const Outputs before = std::move(slot);
+    const Outputs before = std::move(slot.outputs);
     slots_.clear();
     Outputs after = run_fresh(engine, options);
     for (std::size_t i = 0; i < after.size(); ++i) {
@@ -169,7 +199,7 @@ Outputs Lane::run_into(Outputs& slot, Engine& engine, OrtRunOptions* options) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!reusable_[i]) values[i] = take(engine, i);
   }
-  return slot;
+  return slot.outputs;
 }
 
 Outputs Lane::run_fresh(Engine& engine, OrtRunOptions* options) {
@@ -188,7 +218,7 @@ Outputs Lane::run_fresh(Engine& engine, OrtRunOptions* options) {
   Outputs outputs = engine.make_outputs(std::move(values));
   if (bound_ ? reused > 0 : reused == outputs.size() && bytes <= small_bytes) {
     if (slots_.size() == max_slots) slots_.erase(slots_.begin());
-    slots_.push_back(outputs);
+    slots_.push_back({outputs});
   }
   return outputs;
 }

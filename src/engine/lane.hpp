@@ -39,15 +39,23 @@ class Lane {
     Value downloaded;
   };
 
+  struct Slot {
+    Outputs outputs;
+    /// Ties the feeds to these outputs, so that a run need not look up their names again.
+    runtime::Owned<OrtIoBinding> binding{nullptr, nullptr};
+  };
+
   void move_to(const Engine& engine);
-  void feed(Engine& engine, const Inputs& inputs);
+  /// True if every input is wrapped just as it was in the last run.
+  bool feed(Engine& engine, const Inputs& inputs);
   /// Forgets the earlier results if `input` differs from the last one in more than its values.
   void track(Feed& feed, const Input& input);
-  [[nodiscard]] Outputs* free_slot();
+  [[nodiscard]] Slot* free_slot();
+  void bind(Slot& slot, Engine& engine);
   void execute(Engine& engine, OrtRunOptions* options, bool reusing);
   [[nodiscard]] Value take(Engine& engine, std::size_t index);
   Outputs run_leaving(Engine& engine, OrtRunOptions* options);
-  Outputs run_into(Outputs& slot, Engine& engine, OrtRunOptions* options);
+  Outputs run_into(Slot& slot, Engine& engine, OrtRunOptions* options);
   Outputs run_fresh(Engine& engine, OrtRunOptions* options);
 
   bool bound_ = false;
@@ -66,7 +74,7 @@ class Lane {
   /// Owns what a run has allocated in `fetches_`, until it is taken.
   std::vector<OwnedValue> fresh_;
   /// Earlier results for the present input shapes.
-  std::vector<Outputs> slots_;
+  std::vector<Slot> slots_;
 };
 
 /// Whether the model gives one of its inputs back as this output.
