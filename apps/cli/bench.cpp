@@ -1,11 +1,10 @@
-#include <thread>
-
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/statistics.hpp"
 #include "base/stopwatch.hpp"
 #include "base/tensors.hpp"
+#include "base/timing.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
@@ -16,8 +15,6 @@
 namespace ortwise::cli {
 namespace {
 
-// Enough for any percentile, and small enough not to show in the peak memory.
-constexpr std::size_t most_times_a_round = 20000;
 // Past the calls that are compared with the CPU.
 constexpr int warm_up_runs = 8;
 
@@ -51,36 +48,13 @@ Entrant enter(const Model& model, const Inputs& given, Options options) {
 }
 
 void run_round(Entrant& entrant, int callers, double ms) {
-  std::vector<std::vector<double>> times(static_cast<std::size_t>(callers));
-  std::vector<std::exception_ptr> failures(times.size());
   const double cpu_before = os::process_cpu_seconds();
   const Stopwatch round;
-  const auto call = [&](std::size_t caller) {
-    try {
-      auto& own = times[caller];
-      while (own.empty() || (round.ms() < ms && own.size() < most_times_a_round)) {
-        const Stopwatch watch;
-        static_cast<void>(entrant.run());
-        own.push_back(watch.ms());
-      }
-    } catch (...) {
-      failures[caller] = std::current_exception();
-    }
-  };
-  {
-    std::vector<std::jthread> others;
-    for (std::size_t caller = 1; caller < times.size(); ++caller) others.emplace_back(call, caller);
-    call(0);
-  }
+  const auto times = time_calls([&] { static_cast<void>(entrant.run()); }, callers, ms);
   entrant.wall_ms += round.ms();
   entrant.cpu_ms += (os::process_cpu_seconds() - cpu_before) * 1000;
-  for (const auto& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
-  std::vector<double> all;
-  for (const auto& own : times) all.insert(all.end(), own.begin(), own.end());
-  entrant.rounds.push_back(median(all));
-  entrant.times.insert(entrant.times.end(), all.begin(), all.end());
+  entrant.rounds.push_back(median(times));
+  entrant.times.insert(entrant.times.end(), times.begin(), times.end());
 }
 
 Json result_json(const Entrant& entrant, const Entrant& first) {

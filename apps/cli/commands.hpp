@@ -11,5 +11,9 @@ void add_inspect(Command& root);
 void add_bench(Command& root);
 void add_providers(Command& root);
 void add_runtimes(Command& root);
+void add_devices(Command& root);
+void add_tune(Command& root);
+void add_plans(Command& root);
+void add_vocode(Command& root);
 
 }  // namespace ortwise::cli

@@ -29,7 +29,7 @@ struct Flags : ModelFlags {
 int run(const Flags& flags) {
   const Options options = flags.options();
   const Model model = Model::open(flags.model);
-  const auto [source, proposal] =
+  const auto [source, proposal, notes] =
       flags.host.empty() ? explain(model, options) : explain(model, read_host(flags.host), options);
   if (proposal.chain.empty()) refuse(proposal.skipped);
   Json chain = Json::array();
@@ -50,12 +50,14 @@ int run(const Flags& flags) {
   if (wants_json()) {
     print_json({{"source", to_string(source)},
                 {"chain", chain},
-                {"skipped", session::skipped_json(proposal.skipped)}});
+                {"skipped", session::skipped_json(proposal.skipped)},
+                {"notes", notes}});
     return 0;
   }
   for (const Skipped& item : proposal.skipped) {
     print_field("skip", fmt::format("{}: {}", item.provider, item.reason));
   }
+  for (const std::string& note : notes) print_field("note", note);
   return 0;
 }
 

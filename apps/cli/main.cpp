@@ -12,6 +12,7 @@ namespace {
 
 int exit_status(ErrorCode code) {
   switch (code) {
+    case ErrorCode::requirement_unmet: return 1;
     case ErrorCode::usage:
     case ErrorCode::bad_model:
     case ErrorCode::bad_input:
@@ -32,8 +33,12 @@ int run(int argc, char** argv) {
   add_explain(root);
   add_inspect(root);
   add_bench(root);
+  add_tune(root);
+  add_plans(root);
   add_providers(root);
   add_runtimes(root);
+  add_devices(root);
+  add_vocode(root);
   try {
     const int status = root.run(argc, argv);
     finish_output();

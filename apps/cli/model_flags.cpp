@@ -51,6 +51,7 @@ void ModelFlags::add_to(Command& command) {
   command.number("--threads", threads, 0, 4096, "Threads within a node; 0 is automatic");
   command.option("--runtime", "FILE|DIR", runtime, "Use only this ONNX Runtime");
   command.option("--config", "FILE", config, "Read providers and settings from JSON");
+  command.option("--require", "R", requirement, "Refuse to run without such a device, as in gpu");
   command.number("--tolerance", "E", tolerance, 0, 1e6, "The relative error to accept");
   command.number("--compile-limit", "SECONDS", compile_limit, 0.001, 1e6,
                  "How long a provider on trial may compile (600)");
@@ -68,6 +69,7 @@ Options ModelFlags::options() const {
                   .policy = session::parse_policy(policy, "--policy"),
                   .config = config,
                   .runtime = {.path = runtime},
+                  .requirement = parse_requirement(requirement),
                   .tolerance = tolerance,
                   .verify = !no_verify,
                   .cache = !no_cache,

@@ -27,6 +27,7 @@ struct ModelFlags {
   std::optional<int> threads;
   std::string runtime;
   std::string config;
+  std::string requirement;
   std::optional<double> tolerance;
   std::optional<double> compile_limit;
   std::optional<double> run_limit;

@@ -5,7 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "host/machine.hpp"
-#include "model/identity.hpp"
+#include "model/one_node.hpp"
 #include "os/system.hpp"
 #include "providers/catalogue.hpp"
 #include "session/request.hpp"
@@ -40,7 +40,8 @@ Status status_of(const ProviderSpec& spec, const host::Machine& machine) {
     candidate = host::place_on(machine, session::complete(candidate, {}, machine.host));
     status.listed = true;
     if (&spec != &providers::cpu()) {
-      trial::RemoteEngine(options, 0).open(model::identity_model(DType::float32), candidate, false);
+      trial::RemoteEngine(options, 0)
+          .open(model::one_node_model("Identity", DType::float32), candidate, false);
     }
     status.available = true;
     status.reason = "it starts on ONNX Runtime " + host::runtime_of(machine, candidate).version;

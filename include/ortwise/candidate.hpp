@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ortwise/provider.hpp>
+#include <ortwise/tensor.hpp>
 
 namespace ortwise {
 
@@ -47,6 +48,10 @@ struct Candidate {
   /// In order of priority. ONNX Runtime's CPU takes the nodes that they leave.
   std::vector<Provider> providers;
   SessionSettings settings;
+  /// Input shapes to build it for, by input name. It then runs no others.
+  std::map<std::string, Shape> shapes;
+  /// Another file of the same model, such as an fp16 one, to run in its place.
+  std::filesystem::path variant;
   /// The library to run it on. Empty: the first installed one that has the providers.
   std::filesystem::path runtime;
   /// Plugin libraries by provider token. Filled in along with `runtime`.

@@ -25,6 +25,8 @@ enum class ErrorCode {
   // The caller stopped the run.
   cancelled,
   deadline_exceeded,
+  // The answer is no.
+  requirement_unmet,
 };
 
 /// The code as JSON spells it, such as "bad-model".

@@ -56,6 +56,8 @@ struct ModelInfo {
   /// The files that hold weights, as the model names them.
   std::vector<std::string> external_data;
   std::string producer;
+  /// The size of the file and its external data, nearly all of which is weights.
+  std::uint64_t weight_bytes = 0;
 };
 
 /// An .onnx or .ort model, read and checked without ONNX Runtime. Cheap to copy.

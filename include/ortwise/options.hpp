@@ -13,6 +13,7 @@
 
 #include <ortwise/candidate.hpp>
 #include <ortwise/policy.hpp>
+#include <ortwise/requirement.hpp>
 #include <ortwise/runtime.hpp>
 #include <ortwise/value.hpp>
 
@@ -39,6 +40,9 @@ struct Options {
   std::vector<Provider> provider_options;
   SessionSettings session;
   RuntimeSearch runtime;
+
+  /// The session refuses to start without such a device, and never runs on anything else.
+  Requirement requirement;
 
   /// Real inputs to judge providers by. They are read only while the session opens.
   std::vector<Inputs> samples;

@@ -4,3 +4,5 @@
 #include <ortwise/log.hpp>
 #include <ortwise/provider_options.hpp>
 #include <ortwise/session.hpp>
+#include <ortwise/tune.hpp>
+#include <ortwise/vocoder.hpp>

@@ -14,7 +14,7 @@
 namespace ortwise {
 
 /// Who chose the providers. `explicit_list` is "explicit" in text and JSON.
-enum class Source { explicit_list, fallback, policy };
+enum class Source { explicit_list, fallback, plan, policy };
 
 enum class Outcome {
   used,

@@ -43,6 +43,8 @@ class Session {
 struct Explanation {
   Source source = Source::policy;
   Proposal proposal;
+  /// Why the model's plan is not used, if it has one.
+  std::vector<std::string> notes;
 };
 
 /// What `Session::open` would try here, or on another host. Runs nothing.

@@ -40,6 +40,7 @@ std::string_view to_string(ErrorCode code) {
     case ErrorCode::run_failed: return "run-failed";
     case ErrorCode::cancelled: return "cancelled";
     case ErrorCode::deadline_exceeded: return "deadline-exceeded";
+    case ErrorCode::requirement_unmet: return "requirement-unmet";
   }
   return "unknown";
 }

@@ -18,6 +18,8 @@
 namespace ortwise::engine {
 namespace {
 
+constexpr int timed_spin_release = 27;
+
 GraphOptimizationLevel ort_level(Optimization level) {
   switch (level) {
     case Optimization::none: return ORT_DISABLE_ALL;
@@ -28,8 +30,16 @@ GraphOptimizationLevel ort_level(Optimization level) {
   return ORT_ENABLE_ALL;
 }
 
-std::map<std::string, std::string> entries_for(const SessionSettings& settings) {
+std::map<std::string, std::string> entries_for(const SessionSettings& settings,
+                                               const runtime::Runtime& runtime) {
   std::map<std::string, std::string> entries = settings.entries;
+  // A short spin bridges the gap between calls in a tight loop, where waking a thread costs a tiny
+  // model a tenth of its time, and is over before it can hinder another session.
+  if (!settings.spinning && runtime::minor_version(runtime.version()) >= timed_spin_release) {
+    entries.emplace("session.intra_op.spin_duration_us", "500");
+    entries.emplace("session.inter_op.spin_duration_us", "500");
+    return entries;
+  }
   const Spinning spinning = settings.spinning.value_or(Spinning::during_run);
   if (spinning == Spinning::during_run) entries.emplace("session.force_spinning_stop", "1");
   if (spinning == Spinning::never) {
@@ -54,7 +64,7 @@ void apply(const runtime::Runtime& runtime, OrtSessionOptions* options,
   for (const auto& [name, size] : settings.fixed_dimensions) {
     runtime.check(api.AddFreeDimensionOverrideByName(options, name.c_str(), size));
   }
-  for (const auto& [key, value] : entries_for(settings)) {
+  for (const auto& [key, value] : entries_for(settings, runtime)) {
     runtime.check(api.AddSessionConfigEntry(options, key.c_str(), value.c_str()));
   }
   for (const os::Path& library : settings.custom_op_libraries) {
@@ -81,6 +91,7 @@ Traits traits_of(const Candidate& candidate) {
     traits.crashes_on_empty_tensors |= spec.crashes_on_empty_tensors;
     if (spec.exclusion) traits.exclusion = std::max(traits.exclusion, spec.exclusion(options));
   }
+  traits.is_reference = traits.cpu_only && candidate.variant.empty();
   return traits;
 }
 
@@ -96,7 +107,7 @@ SessionSettings effective_settings(const Candidate& candidate) {
 }
 
 std::string libraries_identity(const Candidate& candidate) {
-  std::string text = stamp_text(candidate.runtime);
+  std::string text = stamp_text(candidate.runtime) + stamp_text(candidate.variant);
   for (const auto& [token, plugin] : candidate.plugins) text += stamp_text(plugin);
   for (const os::Path& file : candidate.settings.custom_op_libraries) text += stamp_text(file);
   return text;

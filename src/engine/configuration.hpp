@@ -15,6 +15,8 @@ namespace ortwise::engine {
 /// What a candidate's providers, with their options, ask of those who run it.
 struct Traits {
   bool cpu_only = true;
+  /// The model itself on the CPU alone, whose answers need no check.
+  bool is_reference = true;
   bool reduces_precision = false;
   bool compiles = false;
   bool captures_graphs = false;
@@ -29,7 +31,7 @@ struct Traits {
 /// The candidate's settings, as its providers need them.
 [[nodiscard]] SessionSettings effective_settings(const Candidate& candidate);
 
-/// Text that changes whenever one of the candidate's libraries does.
+/// Text that changes whenever one of the files that the candidate names does.
 [[nodiscard]] std::string libraries_identity(const Candidate& candidate);
 /// Text that changes whenever anything does that a compiled model or a verdict depends on.
 [[nodiscard]] std::string identity(const Model& model, const Candidate& candidate,

@@ -9,6 +9,7 @@
 #include "base/tensors.hpp"
 #include "base/text.hpp"
 #include "engine/device.hpp"
+#include "engine/specialise.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
 #include "providers/catalogue.hpp"
@@ -48,6 +49,7 @@ Engine::Engine(Model model, Candidate candidate, const store::Cache& cache, Reco
   const auto lock = exclude();
   try {
     load(cache, record);
+    run_options_ = make_run_options(runtime_);
   } catch (const runtime::Failure& failure) {
     session_.reset();
     const std::string& name = model_.impl().display_name;
@@ -63,13 +65,14 @@ Engine::Engine(Model model, Candidate candidate, const store::Cache& cache, Reco
 }
 
 void Engine::load(const store::Cache& cache, Record record) {
+  const auto [source, candidate] = specialise(model_, candidate_);
   if (traits_.cpu_only) {
-    Loaded loaded = load_through_store(runtime_, model_, candidate_, cache);
+    Loaded loaded = load_through_store(runtime_, source, candidate, cache);
     session_ = std::move(loaded.session);
     warm_ = loaded.warm;
     return;
   }
-  const auto options = make_session_options(runtime_, effective_settings(candidate_));
+  const auto options = make_session_options(runtime_, effective_settings(candidate));
   os::Path compiled;
   if (cache.enabled() && traits_.compiles) {
     compiled =
@@ -77,11 +80,8 @@ void Engine::load(const store::Cache& cache, Record record) {
   }
   append_providers(runtime_, options.get(), candidate_, compiled);
   if (record == Record::placement) recorder_.attach(runtime_, options.get());
-  session_ = load_model(runtime_, model_, options.get());
-  if (record == Record::placement) {
-    placement_ = recorder_.read(runtime_, session());
-    quiet_ = make_run_options(runtime_);
-  }
+  session_ = load_model(runtime_, source, options.get());
+  if (record == Record::placement) placement_ = recorder_.read(runtime_, session());
   if (!traits_.device_memory.empty()) device_ = std::make_unique<DeviceLink>(*this);
   if (!compiled.empty()) store::evict(cache);
 }
@@ -116,7 +116,7 @@ Outputs Engine::run(const Inputs& inputs, const RunOptions& options, Lane* lane)
       expect_wanted(options);
       interrupt.emplace(runtime_, options);
     }
-    OrtRunOptions* handle = interrupt ? interrupt->handle() : quiet_.get();
+    OrtRunOptions* handle = interrupt ? interrupt->handle() : run_options_.get();
     if (traits_.captures_graphs && device_) {
       return device_->replay(inputs, interrupt ? handle : nullptr);
     }
@@ -145,7 +145,7 @@ void Engine::explain_failure(const Inputs& inputs, const std::string& cause) con
   if (contains(cause, "Failed to allocate") || contains(cause, "bad_alloc")) {
     throw Error(ErrorCode::run_failed, message, cause, "give a smaller input, or more memory");
   }
-  if (!traits_.cpu_only) {
+  if (!traits_.is_reference) {
     throw Error(ErrorCode::run_failed, message, cause,
                 "add cpu to the list of providers, so that it takes over such calls");
   }

@@ -75,7 +75,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   PlacementRecorder recorder_;
   OwnedSession session_{nullptr, nullptr};
-  OwnedRunOptions quiet_{nullptr, nullptr};
+  /// Shared by all runs, to save ONNX Runtime making its own for each.
+  OwnedRunOptions run_options_{nullptr, nullptr};
   std::unique_ptr<DeviceLink> device_;
   Placement placement_;
   bool warm_ = false;

@@ -80,7 +80,9 @@ Machine detect_machine(const RuntimeSearch& search, const store::Cache& cache,
   }
   // Devices matter only to providers that could drive one.
   const auto drives_a_device = [](const std::string& name) {
-    return name != providers::cpu().ort_name && providers::token_of(name) != "azure";
+    return std::ranges::none_of(providers::catalogue(), [&](const auto* spec) {
+      return spec->ort_name == name && (spec->remote || spec == &providers::cpu());
+    });
   };
   if (std::ranges::any_of(available, drives_a_device)) {
     // A session warns of a provider that it loses, which says more than these do.

@@ -75,6 +75,7 @@ void describe(Model::Impl& model, std::string_view bytes) {
     model.total_bytes += model.files.back().stamp.size;
     info.external_data.emplace_back(location);
   }
+  info.weight_bytes = model.total_bytes;
   model.info = std::move(info);
 }
 

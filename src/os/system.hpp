@@ -36,6 +36,8 @@ void set_variable(const std::string& name, const std::string& value);
 [[nodiscard]] std::uint64_t physical_memory_bytes();
 
 [[nodiscard]] double process_cpu_seconds();
+/// Returns once this process's threads have stopped using the CPU, or after half a second.
+void wait_until_idle();
 [[nodiscard]] std::uint64_t peak_memory_bytes();
 
 enum class Stream { out, error };

@@ -136,6 +136,15 @@ double process_cpu_seconds() {
   return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) * 1e-9);
 }
 
+// Other threads' CPU time is counted only at the scheduler's tick, hence the length of the nap.
+void wait_until_idle() {
+  for (int nap = 0; nap < 100; ++nap) {
+    const double before = process_cpu_seconds();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    if (process_cpu_seconds() - before < 0.001) return;
+  }
+}
+
 std::uint64_t peak_memory_bytes() {
   // Linux's ru_maxrss starts from the parent's size at the fork; VmHWM does not.
   for (const std::string& line : split(try_read_file("/proc/self/status").value_or(""), '\n')) {

@@ -183,11 +183,13 @@ Json candidate_json(const Candidate& candidate) {
     json["providers"].push_back(provider_json(provider));
   }
   for (const auto& [token, file] : candidate.plugins) json["plugins"][token] = file.string();
+  if (!candidate.shapes.empty()) json["shapes"] = candidate.shapes;
+  if (!candidate.variant.empty()) json["variant"] = candidate.variant.string();
   return with_texts(json, escape_bytes);
 }
 
 Candidate read_candidate(const Json& json, std::string_view origin) {
-  expect_keys(json, {"providers", "session", "runtime", "plugins"}, origin);
+  expect_keys(json, {"providers", "session", "runtime", "plugins", "shapes", "variant"}, origin);
   const Json plain = with_texts(json, unescape_bytes);
   Candidate candidate;
   for (const Json& provider : member(plain, "providers", Json::array(), origin)) {
@@ -198,6 +200,15 @@ Candidate read_candidate(const Json& json, std::string_view origin) {
   const Json plugins = member(plain, "plugins", Json::object(), origin);
   for (const auto& [token, file] : plugins.items()) {
     candidate.plugins[token] = read_path(file, "plugins", origin);
+  }
+  candidate.variant = member(plain, "variant", "", origin).get<std::string>();
+  const Json shapes = member(plain, "shapes", Json::object(), origin);
+  for (const auto& [name, shape] : shapes.items()) {
+    const auto is_size = [](const Json& size) { return size.is_number_integer() && size >= 0; };
+    if (!shape.is_array() || !std::all_of(shape.begin(), shape.end(), is_size)) {
+      throw_bad_field(origin, name, "a list of sizes", shape);
+    }
+    candidate.shapes[name] = shape.get<Shape>();
   }
   return candidate;
 }

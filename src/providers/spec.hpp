@@ -120,6 +120,14 @@ struct ProviderSpec {
                             OrtOptions& options) = nullptr;
   /// ONNX Runtime's name for its device memory; empty if tensors cannot stay there.
   std::string device_memory;
+
+  /// It only calls other machines, so it is nothing to measure or to find devices for.
+  bool remote = false;
+  /// For the tuner: one setting of it for each device that it could drive. Null means one.
+  std::vector<Provider> (*per_device)(const Host& host) = nullptr;
+  /// For the tuner: options from the table, each with the values that are worth measuring.
+  /// The first is the usual default.
+  std::vector<std::pair<std::string, std::vector<OptionValue>>> tunable;
 };
 
 }  // namespace ortwise::providers

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <ortwise/host.hpp>
+
 #include "providers/catalogue.hpp"
 #include "providers/values.hpp"
 
@@ -82,6 +84,17 @@ std::int64_t byte_count(std::uint64_t size) {
 
 void set_choice(Provider& provider, const char* name, int position) {
   provider.options[name] = choice_at(option_of(spec_of(provider), name, {}), position);
+}
+
+std::vector<Provider> one_per_gpu(const char* token, std::string_view vendor, const Host& host) {
+  std::vector<Provider> list;
+  for (const Device& device : host.devices.value_or(std::vector<Device>())) {
+    if (!device.usable || device.family != "gpu") continue;
+    if (!vendor.empty() && device.vendor != vendor) continue;
+    const std::int64_t number = std::ssize(list);
+    list.emplace_back(token).options["device_id"] = number;
+  }
+  return list.size() > 1 ? list : std::vector<Provider>{token};
 }
 
 std::string value_of(const OrtOptions& options, const std::string& key) {

@@ -39,6 +39,10 @@ void set_choice(Provider& provider, const char* name, Enum value) {
   set_choice(provider, name, static_cast<int>(value));
 }
 
+/// The provider on each usable GPU of that vendor (empty for any), or just once if there is none.
+[[nodiscard]] std::vector<Provider> one_per_gpu(const char* token, std::string_view vendor,
+                                                const Host& host);
+
 /// Empty if the key is not there.
 [[nodiscard]] std::string value_of(const OrtOptions& options, const std::string& key);
 [[nodiscard]] bool is_on(const OrtOptions& options, const std::string& key, bool if_unset = false);

@@ -3,9 +3,9 @@
 #include <ortwise/error.hpp>
 #include <ortwise/session.hpp>
 
-#include "host/machine.hpp"
+#include "host/devices.hpp"
 #include "providers/catalogue.hpp"
-#include "session/request.hpp"
+#include "session/context.hpp"
 
 namespace ortwise {
 namespace {
@@ -29,7 +29,9 @@ Explanation sift(Source source, Proposal proposal, const std::function<void(Cand
 
 Explanation explain(const Model& model, const Host& host, const Options& options) {
   const session::Request request = session::make_request(options);
-  return sift(request.source, session::propose(request, model.info(), host),
+  host::expect_satisfied(options.requirement, host);
+  const Proposal proposal = session::propose(request, model.info(), host);
+  return sift(request.source, session::meeting(options.requirement, host, proposal),
               [&](const Candidate& candidate) {
                 for (const Provider& provider : candidate.providers) {
                   providers::expect_offered(provider, host);
@@ -38,11 +40,20 @@ Explanation explain(const Model& model, const Host& host, const Options& options
 }
 
 Explanation explain(const Model& model, const Options& options) {
-  const session::Request request = session::make_request(options);
-  const host::Machine machine = host::detect_machine(options.runtime, store::Cache(options.cache),
-                                                     runtime::Extent::everything);
-  return sift(request.source, session::propose(request, model.info(), machine.host),
-              [&](Candidate& candidate) { candidate = host::place_on(machine, candidate); });
+  const session::Context context(model, options, runtime::Extent::everything);
+  Explanation explanation =
+      sift(context.request.source, context.proposal(),
+           [&](Candidate& candidate) { candidate = host::place_on(context.machine, candidate); });
+  auto [plan, why_not] = context.find_plan();
+  if (!why_not.empty()) explanation.notes.push_back(why_not);
+  if (!plan) return explanation;
+  plan->hot.push_back(plan->general);
+  explanation = {Source::plan};
+  for (const plans::Entry& entry : plan->hot) {
+    explanation.proposal.chain.push_back(
+        {entry.candidate, "the tuner found: " + plans::describe(entry.candidate)});
+  }
+  return explanation;
 }
 
 }  // namespace ortwise

@@ -40,7 +40,7 @@ std::optional<std::string> all_lost_warning(const Report& report) {
 }
 
 Error nothing_works(const Request& request, const Report& report) {
-  const std::string& origin = request.list.front().origin;
+  const std::string origin = request.list.empty() ? "" : request.list.front().origin;
   if (request.source == Source::explicit_list) {
     const Attempt& first = report.attempts.front();
     std::vector<std::string> names;
@@ -58,6 +58,11 @@ Error nothing_works(const Request& request, const Report& report) {
   for (const Attempt& attempt : report.attempts) {
     causes.push_back(loss_text(attempt));
     remedies.push_back(fmt::format("for {}, {}", attempt.provider, attempt.remedy));
+  }
+  // A policy runs out only when a requirement has taken the CPU from it.
+  if (request.source == Source::policy) {
+    return {ErrorCode::provider_failed, "no provider that meets the requirement works",
+            join(causes, "\n"), join(remedies, "\n")};
   }
   remedies.emplace_back("or end the list with cpu");
   return {ErrorCode::provider_failed,

@@ -33,6 +33,7 @@ std::string_view to_string(Source source) {
   switch (source) {
     case Source::explicit_list: return "explicit";
     case Source::fallback: return "fallback";
+    case Source::plan: return "plan";
     case Source::policy: break;
   }
   return "policy";

@@ -20,10 +20,6 @@ bool has_cpu(const Choice& choice) {
   return std::ranges::any_of(choice.candidate.providers, providers::is_cpu);
 }
 
-bool is_cpu_alone(const Candidate& candidate) {
-  return std::ranges::all_of(candidate.providers, providers::is_cpu);
-}
-
 std::string changed_options(const Candidate& before, const Candidate& after) {
   std::vector<std::string> changes;
   for (std::size_t i = 0; i < after.providers.size(); ++i) {
@@ -37,81 +33,89 @@ std::string changed_options(const Candidate& before, const Candidate& after) {
 
 }  // namespace
 
-Selector::Selector(Model model, Options options)
-    : model_(std::move(model)),
+Selector::Selector(std::shared_ptr<const Context> context, Options options,
+                   const plans::Entry* planned)
+    : context_(std::move(context)),
+      model_(context_->model),
+      cache_(context_->cache),
+      request_(context_->request),
       options_(std::move(options)),
-      cache_(options_.cache),
-      request_(make_request(options_)),
-      machine_(host::detect_machine(
-          options_.runtime, cache_,
-          request_.only_cpu() ? runtime::Extent::first_runtime : runtime::Extent::everything)),
-      cpu_(host::place_on(machine_, complete({}, request_, machine_.host))) {
-  for (const Inputs& sample : options_.samples) {
-    static_cast<void>(model::complete_inputs(model_, sample, {.shapes = options_.shapes}));
-  }
-  for (const auto& [name, shape] : options_.shapes)
-    static_cast<void>(model::input_named(model_, name));
-  Proposal proposal = propose(request_, model_.info(), machine_.host);
+      planned_(planned) {
+  Proposal proposal = context_->proposal();
   skipped_ = std::move(proposal.skipped);
-  allows_cpu_ = std::ranges::any_of(proposal.chain, has_cpu);
+  allows_cpu_ = !needs_accelerator(options_) && std::ranges::any_of(proposal.chain, has_cpu);
   for (Choice& choice : proposal.chain) queue_.push_back(std::move(choice));
 }
 
-Selected Selector::next(Report& report) {
-  report.source = request_.source;
-  report.skipped = skipped_;
-  // A strict chain must work at first. Later, the CPU that it names may take over.
-  if (has_served_ && allows_cpu_ && request_.source == Source::explicit_list) {
-    queue_.push_back({cpu_, "it is the rest of the chain"});
-  }
-  trial::Reference reference(model_, cpu_, options_);
-  while (!queue_.empty()) {
-    const Choice choice = std::move(queue_.front());
-    queue_.pop_front();
-    if (auto selected = attempt(choice, reference, report)) {
-      describe(*selected, report);
-      if (const auto warning = has_served_ ? std::nullopt : all_lost_warning(report)) {
-        log_once(LogLevel::warning, "lost " + model::fingerprint(model_, cache_),
-                 fmt::format("{} {}", model_.impl().display_name, *warning));
-      }
-      // They may be views, which the caller has promised only for the time of opening.
-      if (!std::exchange(has_served_, true)) {
-        options_.samples.clear();
-        options_.progress = nullptr;
-      }
-      return std::move(*selected);
-    }
-  }
-  throw nothing_works(request_, report);
+Selected Selector::choose() && {
+  builds_engines_ = false;
+  Report unused;
+  return next(unused);
 }
 
-std::optional<Selected> Selector::attempt(const Choice& choice, trial::Reference& reference,
-                                          Report& report) {
+Selected Selector::next(Report& report) {
+  // A strict chain must work at first. Later, the CPU that it names may take over.
+  if (has_served_ && allows_cpu_ && request_.source == Source::explicit_list) {
+    queue_.push_back({cpu(), "it is the rest of the chain"});
+  }
+  trial::Reference reference(model_, cpu(), options_);
+  std::optional<Selected> selected;
+  if (const plans::Entry* entry = std::exchange(planned_, nullptr)) {
+    const Choice choice{entry->candidate, "the tuner found: " + plans::describe(entry->candidate)};
+    selected = attempt(choice, &entry->verdict, reference, report);
+  }
+  report.source = selected ? Source::plan : request_.source;
+  if (!selected) report.skipped = skipped_;
+  while (!selected) {
+    if (queue_.empty()) throw nothing_works(request_, report);
+    const Choice choice = std::move(queue_.front());
+    queue_.pop_front();
+    selected = attempt(choice, nullptr, reference, report);
+  }
+  describe(*selected, report);
+  if (!std::exchange(has_served_, true)) {
+    if (const auto warning = all_lost_warning(report)) {
+      log_once(LogLevel::warning, "lost " + model::fingerprint(model_, cache_),
+               fmt::format("{} {}", model_.impl().display_name, *warning));
+    }
+    // They may be views, which the caller has promised only for the time of opening.
+    options_.samples.clear();
+    options_.progress = nullptr;
+  }
+  return std::move(*selected);
+}
+
+std::optional<Selected> Selector::attempt(const Choice& choice, const trial::Verdict* planned,
+                                          trial::Reference& reference, Report& report) {
   Candidate candidate = choice.candidate;
   const std::string name = candidate.providers.front().name;
   const bool strict = request_.source == Source::explicit_list && !has_served_;
+  const bool is_reference = engine::traits_of(candidate).is_reference;
   Selected selected;
   bool placed = false;
   try {
-    candidate = host::place_on(machine_, candidate);
-    model::expect_supported(model_, host::runtime_of(machine_, candidate).version);
+    candidate = host::place_on(context_->machine, candidate);
+    model::expect_supported(model_, host::runtime_of(context_->machine, candidate).version);
     placed = true;
-    if (is_cpu_alone(candidate)) {
+    engine::expect_bridge_free(candidate);
+    if (is_reference) {
       selected.verdict.verification.status = Verification::Status::reference;
+    } else if (planned != nullptr && (planned->verification.basis || !options_.verify)) {
+      selected = recall(candidate, *planned);
     } else {
-      engine::expect_bridge_free(candidate);
       selected = judge(candidate, reference, report);
       reference.rest();
       weigh_speed(selected.verdict, candidate, report);
     }
     if (selected.verdict.outcome == Outcome::used) {
-      selected.engine = engine_for(candidate);
+      selected.candidate = candidate;
+      if (builds_engines_) selected.engine = engine_for(candidate);
       report.attempts.push_back({name, Outcome::used, choice.reason});
       return selected;
     }
   } catch (const Error& error) {
     // What the CPU cannot load is the model's fault, and no later candidate will do better.
-    if (is_cpu_alone(candidate) || (strict && !placed)) throw;
+    if ((is_reference && planned == nullptr) || (strict && !placed)) throw;
     if (placed && error.code() == ErrorCode::bad_model) {
       engine::discard_compiled(model_, candidate, cache_);
     }
@@ -124,10 +128,20 @@ std::optional<Selected> Selector::attempt(const Choice& choice, trial::Reference
   return std::nullopt;
 }
 
+// The plan's verdict, as real calls have amended it since.
+Selected Selector::recall(const Candidate& candidate, const trial::Verdict& planned) const {
+  const Options terms{.tolerance = options_.tolerance.value_or(planned.tolerance)};
+  Selected selected{.verdict_key = trial::verdict_key(model_, candidate, terms, cache_) + " plan"};
+  selected.verdict = trial::load_verdict(cache_, selected.verdict_key).value_or(planned);
+  selected.verdict.tolerance = *terms.tolerance;
+  if (!options_.verify) selected.verdict.checks_left = 0;
+  return selected;
+}
+
 std::shared_ptr<engine::Engine> Selector::engine_for(const Candidate& candidate) {
-  auto engine = candidate == cpu_ ? cpu_engine_.lock() : nullptr;
+  auto engine = candidate == cpu() ? cpu_engine_.lock() : nullptr;
   if (!engine) engine = std::make_shared<engine::Engine>(model_, candidate, cache_);
-  if (candidate == cpu_) cpu_engine_ = engine;
+  if (candidate == cpu()) cpu_engine_ = engine;
   return engine;
 }
 
@@ -159,7 +173,7 @@ bool Selector::needs_timing(const trial::Verdict& verdict) const {
   if (!verdict.speed) return true;
   if (verdict.speed->slowdown <= trial::tolerated_slowdown) return false;
   if (options_.samples.empty() && options_.shapes.empty()) return false;
-  const auto now = trial::Reference(model_, cpu_, options_).any_completed();
+  const auto now = trial::Reference(model_, cpu(), options_).any_completed();
   return now && (shapes_text(now->inputs) != verdict.speed->shapes ||
                  now->guessed_shapes != verdict.speed->guessed_shapes);
 }
@@ -184,7 +198,7 @@ void Selector::weigh_speed(trial::Verdict& verdict, const Candidate& candidate,
 }
 
 void Selector::dropped(const Selected& selected, Outcome outcome) {
-  queue_retry(selected.engine->candidate(), outcome);
+  queue_retry(selected.candidate, outcome);
 }
 
 void Selector::queue_retry(const Candidate& candidate, Outcome outcome) {
@@ -199,15 +213,15 @@ void Selector::queue_retry(const Candidate& candidate, Outcome outcome) {
 }
 
 void Selector::describe(const Selected& selected, Report& report) const {
-  const Candidate& candidate = selected.engine->candidate();
+  const Candidate& candidate = selected.candidate;
   report.provider = candidate.providers.front().name;
   report.options = providers::ort_options(candidate.providers.front());
-  report.runtime = host::runtime_of(machine_, candidate);
+  report.runtime = host::runtime_of(context_->machine, candidate);
   report.threads = candidate.settings.intra_op_threads.value();
   report.verification = selected.verdict.verification;
   report.placement = selected.verdict.placement;
-  report.warm_start = selected.engine->warm();
-  if (is_cpu_alone(candidate)) {
+  report.warm_start = selected.engine && selected.engine->warm();
+  if (engine::traits_of(candidate).cpu_only) {
     std::size_t& nodes = report.placement.nodes[report.provider];
     for (const auto& [name, count] : model_.info().operators) nodes += count;
   } else if (report.placement.nodes.empty()) {

@@ -6,14 +6,14 @@
 #include <string>
 
 #include "engine/engine.hpp"
-#include "host/machine.hpp"
-#include "session/request.hpp"
+#include "session/context.hpp"
 #include "trial/trial.hpp"
 
 namespace ortwise::session {
 
 /// A candidate that may serve, with its engine built.
 struct Selected {
+  Candidate candidate;
   std::shared_ptr<engine::Engine> engine;
   trial::Verdict verdict;
   std::string verdict_key;
@@ -22,7 +22,13 @@ struct Selected {
 /// Works down the chain of candidates, and writes what became of each into the report.
 class Selector {
  public:
-  Selector(Model model, Options options);
+  /// `options` are the context's, with the caller's samples if there are any.
+  /// `planned` comes before the chain; it may be null, and must outlive the selector.
+  Selector(std::shared_ptr<const Context> context, Options options,
+           const plans::Entry* planned = nullptr);
+
+  /// What the first `next` would give, without building its engine.
+  [[nodiscard]] Selected choose() &&;
 
   /// The next candidate that works. Throws, with every reason, when none is left.
   [[nodiscard]] Selected next(Report& report);
@@ -35,25 +41,27 @@ class Selector {
   /// Whether the CPU may answer in an accelerator's place.
   [[nodiscard]] bool allows_cpu() const { return allows_cpu_; }
   /// The reference.
-  [[nodiscard]] const Candidate& cpu() const { return cpu_; }
+  [[nodiscard]] const Candidate& cpu() const { return context_->cpu; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const store::Cache& cache() const { return cache_; }
 
  private:
-  std::optional<Selected> attempt(const Choice& choice, trial::Reference& reference,
-                                  Report& report);
+  std::optional<Selected> attempt(const Choice& choice, const trial::Verdict* planned,
+                                  trial::Reference& reference, Report& report);
+  [[nodiscard]] Selected recall(const Candidate& candidate, const trial::Verdict& planned) const;
   Selected judge(const Candidate& candidate, trial::Reference& reference, Report& report);
   void weigh_speed(trial::Verdict& verdict, const Candidate& candidate, Report& report) const;
   [[nodiscard]] bool needs_timing(const trial::Verdict& verdict) const;
   void queue_retry(const Candidate& candidate, Outcome outcome);
   void describe(const Selected& selected, Report& report) const;
 
-  Model model_;
+  std::shared_ptr<const Context> context_;
+  const Model& model_;
+  const store::Cache& cache_;
+  const Request& request_;
   Options options_;
-  store::Cache cache_;
-  Request request_;
-  host::Machine machine_;
-  Candidate cpu_;
+  const plans::Entry* planned_;
+  bool builds_engines_ = true;
   std::weak_ptr<engine::Engine> cpu_engine_;
   std::vector<Skipped> skipped_;
   std::deque<Choice> queue_;

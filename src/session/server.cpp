@@ -41,13 +41,16 @@ class Latest {
 } latest;
 
 const std::string& name_of(const Selected& selected) {
-  return selected.engine->candidate().providers.front().name;
+  return selected.candidate.providers.front().name;
 }
 
 }  // namespace
 
-Server::Server(Model model, const Options& options)
-    : model_(std::move(model)), serial_(latest.next_serial()), selector_(model_, options) {
+std::uint64_t next_session_serial() { return latest.next_serial(); }
+
+Server::Server(const std::shared_ptr<const Context>& context, const Options& options,
+               const plans::Entry* planned, std::uint64_t serial)
+    : model_(context->model), serial_(serial), selector_(context, options, planned) {
   start_next();
 }
 
@@ -63,7 +66,7 @@ void Server::start_next() {
   tenure_ = std::move(tenure);
   engine::Engine& engine = *tenure_->selected.engine;
   latest.set(serial_, providers::spec_of(engine.candidate().providers.front()));
-  if (engine.traits().cpu_only) {
+  if (engine.traits().is_reference) {
     cpu_ = tenure_->selected.engine;
     settled_.store(&engine, std::memory_order_release);
   }
@@ -146,7 +149,8 @@ Outputs Server::recover(Tenure& tenure, const Error& failure, const Inputs& inpu
   log(LogLevel::info, text);
   // With static shapes, barring one leaves the accelerator nothing to run.
   const std::size_t failures = tenure.barred_shapes.size();
-  if (failures == failures_allowed || model_.info().static_shapes) {
+  if (failures == failures_allowed || model_.info().static_shapes ||
+      !tenure.selected.candidate.shapes.empty()) {
     replace(tenure, {name, Outcome::failed,
                      fmt::format("it failed on {} call{} that the CPU can run, last with: {}",
                                  failures, failures == 1 ? "" : "s", failure.cause()),

@@ -12,10 +12,14 @@
 
 namespace ortwise::session {
 
+[[nodiscard]] std::uint64_t next_session_serial();
+
 /// Answers calls with the selected engine, and deals with it when it fails. Thread-safe.
 class Server {
  public:
-  Server(Model model, const Options& options);
+  /// The arguments are the Selector's, and the serial of the session that it belongs to.
+  Server(const std::shared_ptr<const Context>& context, const Options& options,
+         const plans::Entry* planned, std::uint64_t serial);
 
   Outputs run(const Inputs& inputs, const RunOptions& options, engine::Lane* lane) {
     if (engine::Engine* engine = settled_.load(std::memory_order_acquire)) {
@@ -24,7 +28,6 @@ class Server {
     return run_guarded(inputs, options, lane);
   }
 
-  [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] Report report() const;
 
  private:

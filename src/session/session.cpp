@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "model/generation.hpp"
 #include "model/model.hpp"
-#include "session/server.hpp"
+#include "session/router.hpp"
 
 namespace ortwise {
 namespace {
@@ -90,7 +90,7 @@ void recycle(Tensor& tensor) {
 
 class Session::Impl {
  public:
-  Impl(const Model& model, const Options& options) : server(model, options) {}
+  Impl(const Model& model, const Options& options) : router(model, options) {}
 
   Buffers take_buffers(const std::map<std::string, Shape>& shapes,
                        const std::vector<std::string>& on_device) {
@@ -100,8 +100,8 @@ class Session::Impl {
     });
     if (found == idle_.end()) {
       lock.unlock();
-      return {shapes, on_device, zeroed_inputs(server.model(), shapes),
-              engine::Lane(marked_outputs(server.model(), on_device))};
+      return {shapes, on_device, zeroed_inputs(router.model(), shapes),
+              engine::Lane(marked_outputs(router.model(), on_device))};
     }
     Buffers buffers = std::move(*found);
     idle_.erase(found);
@@ -116,7 +116,7 @@ class Session::Impl {
     if (idle_.size() > max_idle_bindings) idle_.pop_back();
   }
 
-  session::Server server;
+  session::Router router;
   double open_ms = 0;
 
  private:
@@ -140,13 +140,13 @@ Session Session::open(const Model& model, const Options& options) {
 }
 
 Outputs Session::run(const Inputs& inputs, const RunOptions& options) const {
-  return impl_->server.run(inputs, options, nullptr);
+  return impl_->router.run(inputs, options, nullptr);
 }
 
-const ModelInfo& Session::model() const { return impl_->server.model().info(); }
+const ModelInfo& Session::model() const { return impl_->router.model().info(); }
 
 Report Session::report() const {
-  Report report = impl_->server.report();
+  Report report = impl_->router.report();
   report.open_ms = impl_->open_ms;
   return report;
 }
@@ -185,14 +185,14 @@ Tensor& Binding::input(std::size_t index) {
 Tensor& Binding::input(std::string_view name) {
   const auto found = std::ranges::find(impl_->inputs, name, &Input::name);
   if (found == impl_->inputs.end()) {
-    throw cannot_bind(model::input_named(impl_->session->server.model(), name),
+    throw cannot_bind(model::input_named(impl_->session->router.model(), name),
                       "and was left at the model's default", "give its shape to bind()");
   }
   return input(static_cast<std::size_t>(found - impl_->inputs.begin()));
 }
 
 Outputs Binding::run(const RunOptions& options) {
-  return impl_->session->server.run(impl_->inputs, options, &impl_->buffers.lane);
+  return impl_->session->router.run(impl_->inputs, options, &impl_->buffers.lane);
 }
 
 }  // namespace ortwise

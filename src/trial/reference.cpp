@@ -68,7 +68,7 @@ bool Reference::add(const Inputs& given, model::Recipe recipe) {
   recipe.seed = samples_.size() + 1;
   try {
     model::Completed completed = model::complete_inputs(model_, given, recipe);
-    auto [outputs, ms] = cpu().run(completed.inputs);
+    auto [outputs, ms, peak_bytes] = cpu().run(completed.inputs);
     spent_ms_ += ms;
     samples_.push_back({.inputs = std::move(completed.inputs),
                         .outputs = std::move(outputs),
@@ -132,6 +132,17 @@ bool Reference::add_larger() {
   if (std::ranges::any_of(samples(), is_large)) return false;
   floors_.reset();
   return add({}, recipe(larger_sizes[0], false));
+}
+
+void Reference::add_with_shapes(const std::map<std::string, Shape>& shapes) {
+  constexpr double quick_ms = 50;
+  static_cast<void>(samples());
+  floors_.reset();
+  model::Recipe exact = recipe(usual_sizes[0], false);
+  exact.shapes = shapes;
+  for (int count = 0; count < 4 && add({}, exact); ++count) {
+    if (samples_.back().cpu_ms > quick_ms) break;
+  }
 }
 
 const Distances& Reference::floors() {

@@ -39,6 +39,9 @@ class Reference {
   /// Adds a sample with larger guessed dimensions than any so far. False if there can be none.
   bool add_larger();
 
+  /// Adds generated samples of exactly these shapes: a few, or one if the model is slow.
+  void add_with_shapes(const std::map<std::string, Shape>& shapes);
+
   /// Why there are no samples.
   [[nodiscard]] const std::string& problem() const { return problem_; }
   /// Whether that rules out comparing real calls too.

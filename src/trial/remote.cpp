@@ -1,7 +1,5 @@
 #include "trial/remote.hpp"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include <ortwise/error.hpp>
@@ -10,8 +8,10 @@
 #include "base/statistics.hpp"
 #include "base/stopwatch.hpp"
 #include "base/tensors.hpp"
+#include "base/timing.hpp"
 #include "engine/engine.hpp"
 #include "model/model.hpp"
+#include "os/system.hpp"
 #include "providers/json.hpp"
 #include "runtime/vendor_libraries.hpp"
 #include "trial/jobs.hpp"
@@ -60,19 +60,19 @@ Message run_job(Held& engine, const Message& request) {
   const Inputs inputs = unpack(request);
   const Stopwatch watch;
   const Outputs outputs = engine->run(inputs);
-  return {{{"ms", watch.ms()}}, *TensorAccess::values(outputs)};
+  return {{{"ms", watch.ms()}, {"peak_bytes", os::peak_memory_bytes()}},
+          *TensorAccess::values(outputs)};
 }
 
 Message time_job(Held& engine, const Message& request) {
   const Inputs inputs = unpack(request);
-  const double wanted_ms = request.fields.at("ms");
-  std::vector<double> times;
-  for (const Stopwatch total; times.empty() || total.ms() < wanted_ms;) {
-    const Stopwatch watch;
-    engine->run(inputs);
-    times.push_back(watch.ms());
-  }
-  return {{{"ms", median(times)}}};
+  const int callers = request.fields.at("callers");
+  const Stopwatch watch;
+  const auto times = time_calls([&] { engine->run(inputs); }, callers, request.fields.at("ms"));
+  const double ms = callers == 1 ? median(times) : watch.ms() / static_cast<double>(times.size());
+  // A pool that spins on would slow whoever is timed next.
+  os::wait_until_idle();
+  return {{{"ms", ms}}};
 }
 
 // Some providers write their compile caches only when the session is released.
@@ -108,19 +108,27 @@ RemoteEngine::~RemoteEngine() {
 
 const std::string& RemoteEngine::why_local() const { return worker_->why_local(); }
 
+std::uint64_t RemoteEngine::resident_bytes() const { return worker_->resident_bytes(); }
+
+void RemoteEngine::limit(std::function<bool()> give_up, std::uint64_t memory_limit) {
+  give_up_ = std::move(give_up);
+  memory_limit_ = memory_limit;
+}
+
 worker::Limits RemoteEngine::limits(std::chrono::milliseconds time, const char* doing) const {
   const auto progress = [this, doing](int seconds) {
     const std::string text = fmt::format("{} is {} ({} s)", provider_, doing, seconds);
     if (options_.progress) options_.progress(text);
     if (seconds % 10 == 1) log(LogLevel::info, text);
   };
-  return {time, memory_limit_, progress};
+  return {time, memory_limit_, progress, give_up_};
 }
 
 Placement RemoteEngine::open(const Model& model, const Candidate& candidate, bool use_cache) {
   provider_ = candidate.providers.at(0).name;
   compiles_ = engine::traits_of(candidate).compiles;
   shapes_seen_.clear();
+  first_sight_ms_.clear();
   const Model::Impl& source = model.impl();
   Message request{{{"file", source.file},
                    {"data_folder", source.data_folder},
@@ -136,17 +144,20 @@ Placement RemoteEngine::open(const Model& model, const Candidate& candidate, boo
 }
 
 RemoteEngine::Result RemoteEngine::run(const Inputs& inputs) {
-  const bool may_compile = compiles_ && shapes_seen_.insert(shapes_text(inputs)).second;
+  const bool is_new = shapes_seen_.insert(shapes_text(inputs)).second;
+  const bool may_compile = compiles_ && is_new;
   Message reply =
       worker_->call("run", pack(inputs),
                     may_compile ? limits(options_.compile_limit, "compiling for a shape")
                                 : limits(options_.run_limit, "running a sample"));
-  return {std::move(reply.values), reply.fields.at("ms")};
+  if (is_new && shapes_seen_.size() > 1) first_sight_ms_[shapes_text(inputs)] = reply.fields["ms"];
+  return {std::move(reply.values), reply.fields.at("ms"), reply.fields.at("peak_bytes")};
 }
 
-double RemoteEngine::time(const Inputs& inputs, double ms) {
+double RemoteEngine::time(const Inputs& inputs, double ms, int callers) {
   Message request = pack(inputs);
   request.fields["ms"] = ms;
+  request.fields["callers"] = callers;
   return worker_->call("time", std::move(request), limits(options_.run_limit, "being timed"))
       .fields.at("ms");
 }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -32,11 +33,23 @@ class RemoteEngine {
   struct Result {
     std::vector<Value> outputs;
     double ms = 0;
+    /// Of the worker, so far.
+    std::uint64_t peak_bytes = 0;
   };
   Result run(const Inputs& inputs);
 
-  /// The median time of a run, over runs that last about `ms` together.
-  double time(const Inputs& inputs, double ms);
+  /// Runs for about `ms`, and returns once the worker's threads have gone to sleep. Gives the
+  /// median time of a run, or with several callers the time per run of them all.
+  double time(const Inputs& inputs, double ms, int callers = 1);
+
+  /// The time of the first run of each shape after the very first, by `shapes_text`.
+  [[nodiscard]] const std::map<std::string, double>& first_sight_ms() const {
+    return first_sight_ms_;
+  }
+  [[nodiscard]] std::uint64_t resident_bytes() const;
+
+  /// Adds to the time limits: a job ends as soon as `give_up` says so.
+  void limit(std::function<bool()> give_up, std::uint64_t memory_limit);
 
   /// Why it is in this process after all; empty when it is not.
   [[nodiscard]] const std::string& why_local() const;
@@ -51,6 +64,8 @@ class RemoteEngine {
   /// Compiling providers may put their work off until they see a shape.
   bool compiles_ = false;
   std::set<std::string> shapes_seen_;
+  std::map<std::string, double> first_sight_ms_;
+  std::function<bool()> give_up_;
 };
 
 }  // namespace ortwise::trial

@@ -8,6 +8,7 @@
 #include "base/tensors.hpp"
 #include "base/text.hpp"
 #include "engine/configuration.hpp"
+#include "engine/specialise.hpp"
 #include "model/model.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
@@ -111,6 +112,7 @@ void Trial::run_once() {
 }
 
 bool Trial::can_run(const Sample& sample) const {
+  if (!engine::accepts(candidate_, sample.inputs)) return false;
   return !engine::traits_of(candidate_).crashes_on_empty_tensors ||
          !has_empty_tensor(sample.inputs);
 }

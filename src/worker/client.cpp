@@ -84,6 +84,7 @@ Message Client::exchange(const Message& request, const Limits& limits) {
     if (watch.ms() > limit_ms) {
       give_up(Lost::Why::timed_out, fmt::format("it was stopped after {:g} s", limit_ms / 1000));
     }
+    if (limits.give_up && limits.give_up()) give_up(Lost::Why::timed_out, "it was cut short");
     if (limits.memory_bytes > 0 && child_->resident_bytes() > limits.memory_bytes) {
       give_up(Lost::Why::out_of_memory,
               fmt::format("it was stopped at {} MiB of memory", limits.memory_bytes >> 20U));

@@ -21,6 +21,11 @@ class Client {
   /// Throws the job's Error, or Lost. After Lost the client is of no more use.
   Message call(const std::string& job, Message request, const Limits& limits);
 
+  /// 0 where that cannot be known.
+  [[nodiscard]] std::uint64_t resident_bytes() const {
+    return child_ && !lost_ ? child_->resident_bytes() : 0;
+  }
+
   /// Why the jobs run in this process; empty when they do not.
   [[nodiscard]] const std::string& why_local() const { return why_local_; }
 

@@ -26,6 +26,8 @@ struct Limits {
   std::uint64_t memory_bytes = 0;
   /// Called once a second, with the seconds so far.
   std::function<void(int)> progress;
+  /// Asked while waiting. True ends the job as if its time were up.
+  std::function<bool()> give_up;
 };
 
 }  // namespace ortwise::worker

@@ -10,10 +10,8 @@ set_target_properties(fake_ort PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
 
-# Every test program links the support code, so each finds the library built.
-add_dependencies(ortwise_test_support fake_ort)
-
 add_executable(test_fake_ort fake_test.cpp)
 target_link_libraries(test_fake_ort PRIVATE
   ortwise_test_support ortwise_base ortwise_os ortwise_store ortwise_runtime)
 gtest_discover_tests(test_fake_ort DISCOVERY_MODE PRE_TEST)
+add_dependencies(test_fake_ort fake_ort)

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <set>
 #include <span>
 #include <thread>
 
@@ -130,8 +131,13 @@ OrtStatus* run(const char* call, const OrtSession* handle, const FirstInput& inp
          on_cpu ? "cpu_runs.jsonl" : "calls.jsonl");
 
   crash_or_hang(script, "run", providers, input);
-  if (const Json* rule = script.find("slow", providers, input)) {
-    std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(rule->value("ms", 50.0)));
+  const auto delay = [](const Json& rule) {
+    std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(rule.value("ms", 50.0)));
+  };
+  if (const Json* rule = script.find("slow", providers, input)) delay(*rule);
+  if (const Json* rule = script.find("slow-on-new-shape", providers, input)) {
+    static thread_local std::set<std::pair<const OrtSession*, std::size_t>> seen;
+    if (seen.emplace(handle, input.elements.value_or(0)).second) delay(*rule);
   }
   if (const Json* rule = script.find("run-fails", providers, input)) {
     return failure(rule->value("message", "the fake provider cannot run this model"));

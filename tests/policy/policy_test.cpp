@@ -158,8 +158,7 @@ TEST(PlatformPolicy, TriesEverythingNativeWhateverTheModelAndDevices) {
   };
   EXPECT_EQ(chain(on("linux")), "cuda nvrtx tensorrt openvino onednn xnnpack cpu");
   EXPECT_EQ(chain(on("windows")), "cuda nvrtx tensorrt directml onednn xnnpack cpu");
-  EXPECT_EQ(chain(on("darwin")), "coreml xnnpack cpu");
-  EXPECT_THAT(why_skipped(on("darwin"), "onednn"), HasSubstr("does not run on darwin"));
+  EXPECT_EQ(chain(on("darwin")), "coreml onednn xnnpack cpu");
   EXPECT_EQ(option(on("linux"), "device_type", 3), "GPU");
   EXPECT_EQ(option(on("linux"), "use_arena", 4), "1");
   EXPECT_THAT(why_skipped(on("linux"), "azure"), HasSubstr("not in the order"));

@@ -269,7 +269,7 @@ TEST_F(Serving, ARandomModelIsComparedWithoutItsRandomness) {
 class OnRuntime : public Policy {
  public:
   OnRuntime(Provider provider, Path runtime)
-      : candidate_{{std::move(provider)}, {}, std::move(runtime)} {}
+      : candidate_{.providers = {std::move(provider)}, .runtime = std::move(runtime)} {}
   [[nodiscard]] Proposal propose(const ModelInfo& /*model*/, const Host& /*host*/) const override {
     return {{{candidate_, "the test wants it"}}};
   }

@@ -36,6 +36,7 @@ ProviderSpec acl_spec() {
       .append = append,
       .reduces_precision =
           [](const OrtOptions& options) { return is_on(options, "enable_fast_math"); },
+      .tunable = {{"fast_math", {false, true}}},
   };
 }
 

@@ -10,6 +10,7 @@ ProviderSpec azure_spec() {
       .platforms = {"linux", "windows", "android"},
       .install = "run 'ortwise runtimes install cpu', which has it",
       .append = [](const Append& call) { append_by_name(call, "AZURE"); },
+      .remote = true,
   };
 }
 

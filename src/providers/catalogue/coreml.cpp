@@ -82,6 +82,8 @@ ProviderSpec coreml_spec() {
       .append = append,
       .reduces_precision = reduces_precision,
       .use_compile_cache = use_compile_cache,
+      .tunable = {{"compute_units", {"All", "CPUAndGPU", "CPUAndNeuralEngine"}},
+                  {"model_format", {"NeuralNetwork", "MLProgram"}}},
   };
 }
 

@@ -63,6 +63,10 @@ ProviderSpec cuda_spec() {
       .captures_graphs = captures_graphs,
       .safer = {{"enable_cuda_graph", "0"}, {"use_tf32", "0"}},
       .device_memory = "Cuda",
+      .per_device = [](const Host& host) { return one_per_gpu("cuda", "nvidia", host); },
+      .tunable = {{"enable_cuda_graph", {false, true}},
+                  {"use_tf32", {true, false}},
+                  {"cudnn_conv_algo_search", {"Exhaustive", "Heuristic", "Default"}}},
   };
 }
 

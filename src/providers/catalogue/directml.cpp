@@ -50,6 +50,7 @@ ProviderSpec directml_spec() {
       // Metacommands are the driver's own kernels; without them DirectML uses its portable ones.
       .safer = {{"disable_metacommands", "true"}},
       .device_memory = "DML",
+      .per_device = [](const Host& host) { return one_per_gpu("directml", "", host); },
   };
 }
 

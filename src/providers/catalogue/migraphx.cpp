@@ -52,6 +52,8 @@ ProviderSpec migraphx_spec() {
       .uses_bridge = true,
       .reduces_precision = reduces_precision,
       .use_compile_cache = use_compile_cache,
+      .per_device = [](const Host& host) { return one_per_gpu("migraphx", "amd", host); },
+      .tunable = {{"fp16_enable", {false, true}}},
   };
 }
 

@@ -53,6 +53,8 @@ ProviderSpec nvrtx_spec() {
       .safer = {{"enable_cuda_graph", "0"}},
       .use_compile_cache = use_compile_cache,
       .device_memory = "Cuda",
+      .per_device = [](const Host& host) { return one_per_gpu("nvrtx", "nvidia", host); },
+      .tunable = {{"enable_cuda_graph", {false, true}}},
   };
 }
 

@@ -20,7 +20,7 @@ ProviderSpec onednn_spec() {
       .label = "oneDNN",
       .ort_name = "DnnlExecutionProvider",
       .aliases = {"dnnl", "OneDNNExecutionProvider"},
-      .platforms = {"linux", "windows"},
+      .platforms = {"linux", "windows", "darwin"},
       .architectures = {"x86_64"},
       .install = "build ONNX Runtime with --use_dnnl, then run 'ortwise runtimes add DIR'",
       .options = {boolean("arena", "use_arena", "keep freed memory for reuse", true)},

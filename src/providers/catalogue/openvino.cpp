@@ -86,6 +86,22 @@ void use_host(const Host& host, Provider& provider) {
   provider.options["device_type"] = device;
 }
 
+std::vector<Provider> per_device(const Host& host) {
+  std::vector<std::string> names{"CPU"};
+  int gpus = 0;
+  for (const Device& device : host.devices.value_or(std::vector<Device>())) {
+    if (!device.usable || device.vendor != "intel") continue;
+    if (device.family == "gpu") names.push_back("GPU." + std::to_string(gpus++));
+    if (device.family == "npu") names.emplace_back("NPU");
+  }
+  if (gpus == 1) std::ranges::replace(names, std::string("GPU.0"), std::string("GPU"));
+  if (!host.devices) names.insert(names.end(), {"GPU", "NPU"});
+  std::vector<Provider> list;
+  list.reserve(names.size());
+  for (const std::string& name : names) list.emplace_back("openvino").options["device_type"] = name;
+  return list;
+}
+
 void use_threads(int count, OrtOptions& options) {
   if (value_of(options, "device_type") == "CPU") {
     options.emplace("num_of_threads", std::to_string(count));
@@ -148,6 +164,8 @@ ProviderSpec openvino_spec() {
       .uses_bridge = true,
       .reduces_precision = reduces_precision,
       .use_compile_cache = use_compile_cache,
+      .per_device = per_device,
+      .tunable = {{"precision", {"FP32", "FP16", "BF16"}}, {"streams", {1, 2, 4}}},
   };
 }
 

@@ -78,6 +78,8 @@ ProviderSpec tensorrt_spec() {
       .safer = {{"trt_fp16_enable", "0"}, {"trt_int8_enable", "0"}},
       .use_compile_cache = use_compile_cache,
       .device_memory = "Cuda",
+      .per_device = [](const Host& host) { return one_per_gpu("tensorrt", "nvidia", host); },
+      .tunable = {{"fp16_enable", {true, false}}},
   };
 }
 

@@ -46,6 +46,7 @@ ProviderSpec webgpu_spec() {
       .safer = {{"preferredLayout", "NCHW"}},
       // Newer releases call it "WebGPU_Buf", which older ones refuse; all accept this name.
       .device_memory = "WebGPU_Buffer",
+      .tunable = {{"layout", {"NHWC", "NCHW"}}},
   };
 }
 

@@ -1,0 +1,179 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <ortwise/model.hpp>
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "plans/shelf.hpp"
+
+namespace ortwise::cli {
+namespace {
+
+using plans::Shelved;
+
+struct Flags {
+  std::string which;
+  std::string output;
+  bool all = false;
+};
+
+// By a model's file, or by the start of an id. Empty text means all.
+std::vector<Shelved> chosen(const std::string& which) {
+  std::vector<Shelved> list = plans::all_shelved();
+  if (which.empty()) return list;
+  if (os::stamp(which)) {
+    list = plans::shelved_for(Model::open(which).fingerprint(), absolute(os::Path(which)).string());
+  } else {
+    std::erase_if(list, [&](const Shelved& item) {
+      return !item.file.filename().string().starts_with(which);
+    });
+  }
+  if (!list.empty()) return list;
+  throw Error(ErrorCode::usage, fmt::format("there is no plan for '{}'", which),
+              "it is neither a tuned model nor a plan's id",
+              "see 'ortwise plans' for the ids, or run 'ortwise tune'");
+}
+
+Json plans_json(const std::vector<Shelved>& list) {
+  Json json = {{"version", plans::plan_version}, {"plans", Json::array()}};
+  for (const Shelved& item : list) {
+    if (item.plan) json["plans"].push_back(plans::plan_json(*item.plan));
+  }
+  return json;
+}
+
+void tell_of_unreadable(const std::vector<Shelved>& list) {
+  for (const Shelved& item : list) {
+    if (!item.plan)
+      print_notice(fmt::format("{} is ignored: {}", item.file.string(), item.problem));
+  }
+}
+
+void print_summary(const std::vector<Shelved>& list) {
+  std::vector<Row> rows{{"id", "provider", "objective", "speed-up", "tuned", "model"}};
+  for (const Shelved& item : list) {
+    if (!item.plan) continue;
+    const plans::Plan& plan = *item.plan;
+    const plans::Entry& first = plan.hot.empty() ? plan.general : plan.hot.front();
+    rows.push_back({plan.id(), first.candidate.providers.front().name, plan.objective,
+                    fmt::format("{:.2f}x", plan.speedup), plan.tuned_at.substr(0, 10),
+                    plan.model_path});
+  }
+  if (rows.size() == 1) return print_line("there are no plans; 'ortwise tune MODEL' makes one");
+  print_table(rows);
+}
+
+void print_details(const std::vector<Shelved>& list) {
+  const auto entry_text = [](const plans::Entry& entry) {
+    return fmt::format("{} on {}, error {:.2g}", plans::describe(entry.candidate),
+                       entry.runtime_version, entry.verdict.verification.error.value_or(0));
+  };
+  for (const Shelved& item : list) {
+    if (!item.plan) continue;
+    const plans::Plan& plan = *item.plan;
+    if (&item != list.data()) print_line();
+    print_field("plan", fmt::format("{}, in {}", plan.id(), item.file.string()));
+    print_field("model", plan.model_path.empty() ? plan.model_fingerprint : plan.model_path);
+    print_field("tuned",
+                fmt::format("{} for {}, {:.2f}x", plan.tuned_at, plan.objective, plan.speedup));
+    print_field("cpu", fmt::format("{}; {}", plan.host.cpu, plan.host.cpu_budget));
+    if (!plan.host.devices.empty()) print_field("devices", plan.host.devices);
+    print_field("general", entry_text(plan.general));
+    for (const plans::Entry& entry : plan.hot) print_field("hot", entry_text(entry));
+  }
+}
+
+int show(const std::vector<Shelved>& list, void (*print)(const std::vector<Shelved>&)) {
+  tell_of_unreadable(list);
+  if (wants_json()) {
+    print_json(plans_json(list));
+  } else {
+    print(list);
+  }
+  return 0;
+}
+
+int remove(const Flags& flags) {
+  if (flags.which.empty() != flags.all) {
+    throw Error(ErrorCode::usage, "cannot tell which plans to remove",
+                "it takes a model, an id or --all", "give exactly one of those");
+  }
+  for (const Shelved& item : chosen(flags.which)) {
+    if (std::error_code error; !std::filesystem::remove(item.file, error) && error) {
+      throw Error(ErrorCode::io, "cannot remove " + item.file.string(), error.message(),
+                  "check the folder's permissions");
+    }
+    print_notice("removed " + item.file.string());
+  }
+  return show(plans::all_shelved(), print_summary);
+}
+
+int export_to(Flags flags) {
+  if (flags.output.empty() && lower(flags.which).ends_with(".json")) {
+    std::swap(flags.which, flags.output);
+  }
+  const auto list = chosen(flags.which);
+  if (flags.output.empty()) {
+    tell_of_unreadable(list);
+    print_json(plans_json(list));
+    return 0;
+  }
+  os::AtomicFile file(flags.output);
+  file.write(dump_json(plans_json(list), 2) + '\n');
+  file.commit();
+  return show(list, print_summary);
+}
+
+int import_from(const std::string& file) {
+  const Json json = parse_json(os::read_file(file), file);
+  expect_version(json, plans::plan_version, file);
+  expect_keys(json, {"version", "plans"}, file);
+  const Json items = json.value("plans", Json());
+  if (!items.is_array()) throw_bad_field(file, "plans", "a list of plans", items);
+  // All are read before any is kept.
+  std::vector<Shelved> list;
+  for (const Json& item : items) list.push_back({file, plans::read_plan(item, file)});
+  for (Shelved& item : list) {
+    // Its answers were checked on another machine, so they are checked once more on this one.
+    const auto put_on_probation = [](plans::Entry& entry) {
+      entry.verdict.checks_left = std::max(entry.verdict.checks_left, 1);
+    };
+    put_on_probation(item.plan->general);
+    std::ranges::for_each(item.plan->hot, put_on_probation);
+    plans::shelve(*item.plan);
+  }
+  return show(list, print_summary);
+}
+
+}  // namespace
+
+void add_plans(Command& root) {
+  const auto flags = std::make_shared<Flags>();
+  const std::string which_help = "A model's file, or a plan's id";
+  Command& command = root.add("plans", "List, show, remove, export and import the tuner's plans");
+  command.on_run([] { return show(plans::all_shelved(), print_summary); });
+
+  Command& showing = command.add("show", "Show plans in full");
+  showing.option("WHICH", "", flags->which, which_help);
+  showing.on_run([flags] { return show(chosen(flags->which), print_details); });
+
+  Command& removing = command.add("remove", "Delete plans");
+  removing.option("WHICH", "", flags->which, which_help);
+  removing.flag("--all", flags->all, "Every plan");
+  removing.on_run([flags] { return remove(*flags); });
+
+  Command& exporting = command.add("export", "Write plans as JSON, for machines of the same kind");
+  exporting.option("WHICH", "", flags->which, which_help + "; all if left out");
+  exporting.option("--output", "FILE.json", flags->output, "Write here instead of stdout");
+  exporting.on_run([flags] { return export_to(*flags); });
+
+  Command& importing = command.add("import", "Keep the plans from an export");
+  importing.required("FILE", flags->which, "What 'ortwise plans export' wrote");
+  importing.on_run([flags] { return import_from(flags->which); });
+}
+
+}  // namespace ortwise::cli

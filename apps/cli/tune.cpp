@@ -1,0 +1,163 @@
+#include <ortwise/tune.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/inputs.hpp"
+#include "cli/model_flags.hpp"
+#include "os/files.hpp"
+#include "os/interruption.hpp"
+#include "tune/summary.hpp"
+
+namespace ortwise::cli {
+namespace {
+
+struct Flags : ModelFlags {
+  std::optional<double> budget;
+  std::optional<int> callers;
+  std::optional<int> memory_limit;
+  std::string objective;
+  std::vector<std::string> variants;
+  std::string report;
+};
+
+Objective parse_objective(const Flags& flags) {
+  if (flags.objective.empty())
+    return flags.callers > 1 ? Objective::throughput : Objective::latency;
+  std::vector<std::string> names;
+  for (const auto objective :
+       {Objective::latency, Objective::throughput, Objective::startup, Objective::memory}) {
+    if (lower(flags.objective) == names.emplace_back(to_string(objective))) return objective;
+  }
+  throw Error(ErrorCode::usage, fmt::format("--objective cannot be '{}'", flags.objective),
+              "the objectives are " + join(names),
+              did_you_mean(flags.objective, names) + "name one of those");
+}
+
+std::vector<std::string> sample_files(const os::Path& folder) {
+  std::vector<std::string> files;
+  for (const std::string& name : os::list_folder(folder)) {
+    const std::string ending = lower(os::Path(name).extension().string());
+    if (name[0] != '.' && (ending == ".npz" || ending == ".npy")) files.push_back(folder / name);
+  }
+  if (files.empty()) {
+    throw Error(ErrorCode::bad_input, "cannot take samples from " + folder.string(),
+                "it holds no .npz or .npy file", "save each sample there with numpy.savez");
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+// Each file of a folder is a sample. Of the other flags, the nth value given for each input
+// belongs to the nth sample.
+std::vector<Inputs> read_samples(const Model& model, const std::vector<std::string>& flags) {
+  std::vector<Inputs> samples;
+  std::vector<Inputs> from_folders;
+  std::map<std::string, std::size_t> counts;
+  for (const std::string& flag : flags) {
+    if (std::error_code ignored; std::filesystem::is_directory(flag, ignored)) {
+      for (const auto& file : sample_files(flag)) {
+        from_folders.push_back(read_inputs(model, {file}).inputs);
+      }
+      continue;
+    }
+    for (Input& input : read_inputs(model, {flag}).inputs) {
+      const std::size_t index = counts[input.name]++;
+      samples.resize(std::max(samples.size(), index + 1));
+      samples[index].push_back(std::move(input));
+    }
+  }
+  samples.insert(samples.end(), from_folders.begin(), from_folders.end());
+  return samples;
+}
+
+std::vector<std::map<std::string, Shape>> read_shapes(const std::vector<std::string>& flags) {
+  std::vector<std::map<std::string, Shape>> sets;
+  std::map<std::string, std::size_t> counts;
+  for (const std::string& flag : flags) {
+    auto [name, shape] = parse_shape(flag);
+    const std::size_t index = counts[name]++;
+    sets.resize(std::max(sets.size(), index + 1));
+    sets[index][name] = std::move(shape);
+  }
+  return sets;
+}
+
+void show_bar(double share, std::string_view doing) {
+  constexpr std::size_t width = 20;
+  const auto filled = static_cast<std::size_t>(std::lround(share * width));
+  show_progress(fmt::format("[{:<{}}] {}", std::string(filled, '#'), width, doing));
+}
+
+void print_result(const TuneResult& result) {
+  std::vector<Row> rows{{"outcome", "ms", "speed-up", "error", "candidate", "why"}};
+  for (const Contestant& item : result.candidates) {
+    rows.push_back({std::string(to_string(item.outcome)), tuning::ms_text(item.ms),
+                    tuning::speedup_text(item.speedup), tuning::error_text(item.error),
+                    item.description, item.reason});
+  }
+  print_table(rows);
+  print_line();
+  print_field("result", tuning::headline(result));
+  print_field("best", result.best.description);
+  print_field("plan", fmt::format("{}, which sessions use from now on", result.plan_id));
+  for (const std::string& note : result.notes) print_field("note", note);
+}
+
+int run(const Flags& flags) {
+  Options options = flags.options();
+  const Model model = Model::open(flags.model);
+  options.samples = read_samples(model, flags.inputs);
+  options.shapes.clear();
+  TuneOptions how{.objective = parse_objective(flags),
+                  .callers = flags.callers.value_or(1),
+                  .shapes = read_shapes(flags.shapes),
+                  .variants = {flags.variants.begin(), flags.variants.end()},
+                  .progress = show_bar};
+  if (flags.budget) how.budget = std::chrono::duration<double>(*flags.budget);
+  if (flags.memory_limit) how.memory_limit = static_cast<std::uint64_t>(*flags.memory_limit) << 20U;
+  // Better to hear of a bad path now than after a minute.
+  if (!flags.report.empty()) os::AtomicFile(flags.report).write("x");
+
+  const os::Interruption interruption;
+  how.stop = interruption.token();
+  const TuneResult result = tune(model, options, how);
+  if (!flags.report.empty()) {
+    os::AtomicFile page(flags.report);
+    page.write(to_html(result));
+    page.commit();
+  }
+  if (wants_json()) {
+    print_line(to_json(result));
+  } else {
+    print_result(result);
+  }
+  return 0;
+}
+
+}  // namespace
+
+void add_tune(Command& root) {
+  const auto flags = std::make_shared<Flags>();
+  Command& command =
+      root.add("tune", "Measure the ways to run a model, and keep the best as a plan");
+  flags->add_to(command);
+  command.number("--budget", "SECONDS", flags->budget, 0.1, 1e6, "How long it may take (60)");
+  command.option("--objective", "NAME", flags->objective,
+                 "latency (default), throughput, startup or memory");
+  command.number("--callers", flags->callers, 1, 1024, "For throughput: threads that call at once");
+  command.option("--variant", "FILE", flags->variants, "Another file of the model: fp16, int8");
+  command.number("--memory-limit", flags->memory_limit, 1, INT32_MAX,
+                 "MiB for all workers together (half of the memory)");
+  command.option("--report", "FILE.html", flags->report, "Write a page with a chart");
+  command.on_run([flags] { return run(*flags); });
+}
+
+}  // namespace ortwise::cli

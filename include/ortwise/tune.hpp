@@ -1,0 +1,103 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ortwise/options.hpp>
+#include <ortwise/report.hpp>
+
+namespace ortwise {
+
+enum class Objective {
+  /// The time of one call.
+  latency,
+  /// The time per call with `callers` calling at once.
+  throughput,
+  /// The time from opening to the first answer, in a new process.
+  startup,
+  /// The peak memory of a process that opens the model and runs it.
+  memory,
+};
+
+std::string_view to_string(Objective objective);
+
+struct TuneOptions {
+  Objective objective = Objective::latency;
+  int callers = 1;
+  std::chrono::duration<double> budget = std::chrono::seconds(60);
+  /// For all live workers together. Unset: half of what this process may use.
+  std::optional<std::uint64_t> memory_limit;
+  /// Shapes to tune for, besides those of Options::samples and Options::shapes.
+  std::vector<std::map<std::string, Shape>> shapes;
+  /// Other files of the same model, such as fp16 and int8 ones.
+  std::vector<std::filesystem::path> variants;
+  /// Ends the search early. The best so far is confirmed and kept.
+  std::stop_token stop;
+  /// The share of the budget that is spent, and what is being done.
+  std::function<void(double, std::string_view)> progress;
+};
+
+/// The untuned choice's cost over another's, with its 95% interval.
+struct Speedup {
+  double value = 1;
+  double low = 1;
+  double high = 1;
+};
+
+struct Contestant {
+  /// By token.
+  std::string provider;
+  /// What sets it apart, for people.
+  std::string description;
+  Candidate candidate;
+  /// `used` for those in the plan, and `slower` for the other right ones.
+  Outcome outcome = Outcome::slower;
+  std::string reason;
+  /// Unset unless it was timed.
+  std::optional<double> ms;
+  std::optional<Speedup> speedup;
+  /// Against the CPU. Unset unless it was compared.
+  std::optional<double> error;
+  Placement placement;
+};
+
+struct TuneResult {
+  std::string model;
+  std::string machine;
+  Objective objective = Objective::latency;
+  /// What serves the commonest shape.
+  Contestant best;
+  /// From fresh rounds, over the whole workload. Exactly 1 if the untuned choice was kept.
+  Speedup speedup;
+  double baseline_ms = 0;
+  double best_ms = 0;
+  /// For the memory objective; otherwise 0.
+  std::uint64_t baseline_bytes = 0;
+  std::uint64_t best_bytes = 0;
+  /// The error that candidates were allowed, and the inputs that it was judged on.
+  double tolerance = 0;
+  Verification::Basis basis = Verification::Basis::generated;
+  /// The untuned choice first.
+  std::vector<Contestant> candidates;
+  std::vector<std::string> notes;
+  std::string plan_id;
+  double seconds = 0;
+};
+
+/// Measures the ways to run the model, and stores the fastest right one as its plan, which later
+/// sessions use. What `options` sets is held fixed, and its samples are the workload.
+TuneResult tune(const Model& model, const Options& options = {}, const TuneOptions& how = {});
+
+std::string to_json(const TuneResult& result);
+/// One page that needs no other file.
+std::string to_html(const TuneResult& result);
+
+}  // namespace ortwise

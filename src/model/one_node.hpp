@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <ortwise/model.hpp>
+
+namespace ortwise::model {
+
+/// y = op(x), both of one type and of that shape, or of any.
+[[nodiscard]] Model one_node_model(const std::string& op, DType dtype,
+                                   const std::optional<Shape>& shape = std::nullopt);
+
+/// An encoded ValueInfoProto for a tensor.
+[[nodiscard]] std::string value_proto(const std::string& name, DType dtype,
+                                      const std::optional<Shape>& shape);
+
+}  // namespace ortwise::model

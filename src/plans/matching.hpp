@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ortwise/model.hpp>
+
+#include "host/machine.hpp"
+#include "plans/plan.hpp"
+
+namespace ortwise::plans {
+
+/// What the caller has set, which a plan must agree with.
+struct Demands {
+  SessionSettings settings;
+  std::vector<Provider> provider_options;
+  std::optional<double> tolerance;
+};
+
+struct Match {
+  /// With its candidates placed on this machine.
+  std::optional<Plan> plan;
+  /// If the model has a plan that cannot be used: why not.
+  std::string why_not;
+};
+
+/// Warns of any damaged plan of this model, and never throws for one.
+[[nodiscard]] Match find_plan(const Model& model, const host::Machine& machine,
+                              const Demands& demands, const store::Cache& cache);
+
+}  // namespace ortwise::plans

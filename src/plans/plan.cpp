@@ -1,0 +1,165 @@
+#include "plans/plan.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <ortwise/error.hpp>
+
+#include "base/hash.hpp"
+#include "base/tensors.hpp"
+#include "base/text.hpp"
+#include "providers/catalogue.hpp"
+#include "providers/json.hpp"
+
+namespace ortwise::plans {
+namespace {
+
+using Status = Verification::Status;
+using Basis = Verification::Basis;
+
+Json entry_json(const Entry& entry) {
+  Json json = providers::candidate_json(entry.candidate);
+  json.erase("plugins");
+  json["runtime"] = {{"version", entry.runtime_version},
+                     {"hash", entry.runtime_hash},
+                     {"provider_libraries_hash", entry.provider_libraries_hash}};
+  if (!entry.variant_fingerprint.empty()) json["variant_fingerprint"] = entry.variant_fingerprint;
+  const trial::Verdict& verdict = entry.verdict;
+  const Verification& check = verdict.verification;
+  json["verification"] = {{"verified", check.status == Status::verified},
+                          {"on_real_inputs", check.basis == Basis::real},
+                          {"error", check.error.value_or(0)},
+                          {"note", check.note},
+                          {"tolerance", verdict.tolerance},
+                          {"real_calls_to_check", verdict.checks_left}};
+  json["placement"] = trial::placement_json(verdict.placement);
+  return json;
+}
+
+Entry read_entry(const Json& json, const std::string& origin) {
+  Json candidate = Json::object();
+  for (const char* key : {"providers", "session", "shapes", "variant"}) {
+    if (json.contains(key)) candidate[key] = json[key];
+  }
+  if (candidate.contains("session")) candidate["session"].erase("custom_op_libraries");
+  const Json& runtime = json.at("runtime");
+  const Json& check = json.at("verification");
+  Entry entry{.candidate = providers::read_candidate(candidate, origin),
+              .runtime_version = runtime.at("version"),
+              .runtime_hash = runtime.at("hash"),
+              .provider_libraries_hash = runtime.at("provider_libraries_hash"),
+              .variant_fingerprint = json.value("variant_fingerprint", ""),
+              .verdict = {.placement = trial::read_placement(json.at("placement")),
+                          .verification = {.note = check.at("note")},
+                          .tolerance = check.at("tolerance"),
+                          .checks_left = check.at("real_calls_to_check")}};
+  if (entry.candidate.providers.empty()) {
+    throw_bad_field(origin, "providers", "a list of providers", json.value("providers", Json()));
+  }
+  if (check.at("verified").get<bool>()) {
+    Verification& verification = entry.verdict.verification;
+    verification.status = Status::verified;
+    verification.basis = check.at("on_real_inputs").get<bool>() ? Basis::real : Basis::generated;
+    verification.error = check.at("error").get<double>();
+  }
+  return entry;
+}
+
+Plan read_fields(const Json& json, const std::string& origin) {
+  const Json& host = json.at("host");
+  Plan plan{.model_fingerprint = json.at("model").at("fingerprint"),
+            .model_path = json.at("model").at("path"),
+            .host = {host.at("cpu"), host.at("cpu_budget"), host.at("devices"), host.at("drivers")},
+            .custom_ops_hash = json.at("custom_ops_hash"),
+            .objective = json.at("objective"),
+            .speedup = json.at("speedup"),
+            .tuned_at = json.at("tuned_at"),
+            .general = read_entry(json.at("general"), origin)};
+  // It goes into a file's name.
+  if (plan.model_fingerprint.size() != 32 ||
+      plan.model_fingerprint.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    throw_bad_field(origin, "fingerprint", "32 hex digits", plan.model_fingerprint);
+  }
+  for (const Json& entry : json.at("hot")) plan.hot.push_back(read_entry(entry, origin));
+  const auto has_no_shapes = [](const Entry& entry) { return entry.candidate.shapes.empty(); };
+  if (plan.hot.size() > max_hot_shapes || std::ranges::any_of(plan.hot, has_no_shapes)) {
+    throw_bad_field(origin, "hot", fmt::format("up to {} engines with shapes", max_hot_shapes),
+                    json["hot"]);
+  }
+  if (!has_no_shapes(plan.general)) {
+    throw_bad_field(origin, "general", "an engine without shapes", json["general"]);
+  }
+  return plan;
+}
+
+// "key=value" for each field, with those of an inner object among them.
+void add_fields(const Json& object, std::vector<std::string>& parts) {
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_object()) {
+      add_fields(value, parts);
+    } else if (key != "kind") {
+      parts.push_back(key + '=' +
+                      (value.is_string() ? value.get<std::string>() : dump_json(value)));
+    }
+  }
+}
+
+}  // namespace
+
+std::string Plan::id() const {
+  const std::string host_hash =
+      hash_text(join({host.cpu, host.cpu_budget, host.devices, host.drivers}, "\n"));
+  return model_fingerprint.substr(0, 12) + '-' + host_hash.substr(0, 6);
+}
+
+Json plan_json(const Plan& plan) {
+  Json hot = Json::array();
+  for (const Entry& entry : plan.hot) hot.push_back(entry_json(entry));
+  return {{"version", plan_version},
+          {"id", plan.id()},
+          {"model", {{"fingerprint", plan.model_fingerprint}, {"path", plan.model_path}}},
+          {"host",
+           {{"cpu", plan.host.cpu},
+            {"cpu_budget", plan.host.cpu_budget},
+            {"devices", plan.host.devices},
+            {"drivers", plan.host.drivers}}},
+          {"custom_ops_hash", plan.custom_ops_hash},
+          {"objective", plan.objective},
+          {"speedup", plan.speedup},
+          {"tuned_at", plan.tuned_at},
+          {"general", entry_json(plan.general)},
+          {"hot", hot}};
+}
+
+Plan read_plan(const Json& json, const std::string& origin) {
+  expect_version(json, plan_version, origin);
+  try {
+    return read_fields(json, origin);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw Error(ErrorCode::bad_config, "cannot use " + origin,
+                fmt::format("it is not a whole plan: {}", what.substr(what.find(']') + 2)),
+                "export it again, or run 'ortwise tune'");
+  }
+}
+
+std::string describe(const Candidate& candidate) {
+  std::vector<std::string> parts;
+  for (const Provider& provider : candidate.providers) {
+    parts.push_back(provider.name);
+    add_fields(providers::provider_json(provider), parts);
+  }
+  SessionSettings settings = candidate.settings;
+  const int threads = std::exchange(settings.intra_op_threads, {}).value_or(0);
+  parts.push_back(fmt::format("threads={}", threads));
+  add_fields(providers::settings_json(settings), parts);
+  if (!candidate.variant.empty())
+    parts.push_back("variant=" + candidate.variant.filename().string());
+  if (!candidate.shapes.empty()) parts.emplace_back("fixed to");
+  for (const auto& [name, shape] : candidate.shapes) parts.push_back(name + shape_text(shape));
+  return join(parts, " ");
+}
+
+}  // namespace ortwise::plans

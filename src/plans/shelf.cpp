@@ -1,0 +1,108 @@
+#include "plans/shelf.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <ortwise/error.hpp>
+
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "store/records.hpp"
+
+// A file is named ID.PATH.vVERSION.json. ID starts with the model's fingerprint and PATH is a hash
+// of its path, so a session reads only its own plans. With the version in the name, releases that
+// share a folder never write over each other's.
+namespace ortwise::plans {
+namespace {
+
+os::Path folder() {
+  const os::Path data = store::data_folder();
+  return data.empty() ? data : data / "plans";
+}
+
+std::string path_mark(const std::string& model_path) {
+  return '.' + hash_text(model_path).substr(0, 8) + '.';
+}
+
+bool is_newer(const os::Path& file) {
+  try {
+    const Json record = parse_json(os::read_file(file), file.string());
+    return record.value("version", 1) > 1 || record.at("value").at("version") > plan_version;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+Shelved read(const os::Path& file) {
+  // A plan says which answers count as right.
+  if (const auto exposure = os::open_to_others(file)) return {file, {}, *exposure};
+  try {
+    return {file, read_plan(store::read_record(file), file.string())};
+  } catch (const Error& error) {
+    return {file, {}, error.cause()};
+  }
+}
+
+template <class Wanted>
+std::vector<os::Path> files(Wanted wanted) {
+  std::vector<os::Path> found;
+  for (const std::string& name : os::list_folder(folder())) {
+    if (name.ends_with(".json") && wanted(name)) found.push_back(folder() / name);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+template <class Wanted>
+std::vector<Shelved> read_all(Wanted wanted) {
+  std::vector<Shelved> list;
+  for (const os::Path& file : files(wanted)) list.push_back(read(file));
+  return list;
+}
+
+}  // namespace
+
+bool any_shelved() { return !os::list_folder(folder()).empty(); }
+
+std::vector<Shelved> all_shelved() {
+  return read_all([](const std::string&) { return true; });
+}
+
+std::vector<Shelved> shelved_for(const std::string& fingerprint, const std::string& model_path) {
+  const std::string mark = path_mark(model_path);
+  return read_all([&](const std::string& name) {
+    return name.starts_with(fingerprint.substr(0, 12)) ||
+           (!model_path.empty() && contains(name, mark));
+  });
+}
+
+void expect_shelf_writable() {
+  if (folder().empty()) {
+    throw Error(ErrorCode::io, "there is nowhere to keep a plan", "HOME is not set",
+                "set HOME or ORTWISE_CACHE_DIR");
+  }
+  os::make_private_folders(folder());
+  if (const auto exposure = os::open_to_others(folder())) {
+    throw Error(ErrorCode::io, "a plan would not be trusted in " + folder().string(), *exposure,
+                "set ORTWISE_CACHE_DIR to a folder of your own");
+  }
+  os::AtomicFile(folder() / "plan").write("x");
+}
+
+void shelve(const Plan& plan) {
+  expect_shelf_writable();
+  const auto earlier = files([&](const std::string& name) { return name.starts_with(plan.id()); });
+  const std::string stem =
+      fmt::format("{}{}v{}", plan.id(), path_mark(plan.model_path), plan_version);
+  os::Path file = folder() / (stem + ".json");
+  for (int i = 2; is_newer(file); ++i) file = folder() / fmt::format("{}-{}.json", stem, i);
+  store::write_record(file, plan_json(plan), /*durable=*/true);
+  for (const os::Path& other : earlier) {
+    std::error_code ignored;
+    if (other != file && !is_newer(other)) std::filesystem::remove(other, ignored);
+  }
+}
+
+}  // namespace ortwise::plans

@@ -1,0 +1,141 @@
+#include "tune/results.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/json.hpp"
+#include "base/statistics.hpp"
+#include "plans/plan.hpp"
+#include "providers/options.hpp"
+
+namespace ortwise {
+namespace {
+
+using namespace tuning;
+
+// The winner that this candidate competed with.
+Id rival_of(const Candidate& candidate, const Lineup& lineup, const Workload& workload) {
+  if (candidate.shapes.empty()) return lineup.general;
+  const auto load = std::ranges::find(workload.loads, candidate.shapes, &Load::shapes);
+  return lineup.for_load(static_cast<std::size_t>(load - workload.loads.begin()));
+}
+
+std::string why_it_lost(const Speedup& own, const Speedup& winners) {
+  const double behind = winners.value / own.value;
+  if (behind < 1.03) return "no gain that clears the noise";
+  return fmt::format("{:.2f} times the winner's cost", behind);
+}
+
+Contestant contestant(const std::deque<Arm>& arms, Id id, Id rival, const host::Machine& machine) {
+  const Arm& arm = arms[id];
+  Contestant result{.provider = arm.candidate.providers.front().name,
+                    .description = fmt::format("{} on {}", plans::describe(arm.candidate),
+                                               host::runtime_of(machine, arm.candidate).version),
+                    .candidate = arm.candidate,
+                    .outcome = arm.verdict->outcome,
+                    .reason = arm.verdict->reason,
+                    .error = arm.verdict->verification.error,
+                    .placement = arm.verdict->placement};
+  if (arm.verdict->verification.status == Verification::Status::reference) result.error = 0;
+  if (result.outcome != Outcome::used) return result;
+  result.speedup = arm.speedup;
+  if (!arm.ms.empty()) result.ms = median(arm.ms);
+  if (id == rival) {
+    result.reason =
+        arm.candidate.shapes.empty() ? "the best for any shape" : "the best for its shape";
+    if (id == untuned_id) result.reason = "nothing clearly beats it for any shape";
+  } else if (arm.speedup) {
+    result.outcome = Outcome::slower;
+    result.reason = why_it_lost(*arm.speedup, arms[rival].speedup.value());
+  } else {
+    result.outcome = Outcome::timed_out;
+    result.reason = "the search ended before it was timed";
+  }
+  if (id == untuned_id) result.reason = "the untuned choice; " + result.reason;
+  return result;
+}
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json contestant_json(const Contestant& contestant) {
+  const Candidate& candidate = contestant.candidate;
+  const auto& speedup = contestant.speedup;
+  return {{"provider", contestant.provider},
+          {"outcome", to_string(contestant.outcome)},
+          {"ms", or_null(contestant.ms)},
+          {"error", or_null(contestant.error)},
+          {"speedup", speedup ? Json(speedup->value) : Json()},
+          {"interval", speedup ? Json{speedup->low, speedup->high} : Json()},
+          {"reason", contestant.reason},
+          {"description", contestant.description},
+          {"options", providers::ort_options(candidate.providers.at(0))},
+          {"threads", or_null(candidate.settings.intra_op_threads)},
+          {"shapes", candidate.shapes},
+          {"variant", candidate.variant.empty() ? Json() : Json(candidate.variant)},
+          {"runtime", candidate.runtime},
+          {"placement", contestant.placement.nodes}};
+}
+
+}  // namespace
+
+TuneResult tuning::results(const std::deque<Arm>& arms, const Confirmed& confirmed,
+                           const Workload& workload, const host::Machine& machine) {
+  TuneResult result{.speedup = confirmed.speedup,
+                    .baseline_ms = confirmed.untuned.ms,
+                    .best_ms = confirmed.best.ms};
+  for (Id id = 0; id < arms.size(); ++id) {
+    if (!arms[id].verdict) continue;
+    const Id rival = rival_of(arms[id].candidate, confirmed.lineup, workload);
+    result.candidates.push_back(contestant(arms, id, rival, machine));
+    if (id == confirmed.lineup.for_load(0)) result.best = result.candidates.back();
+  }
+  std::stable_sort(result.candidates.begin() + 1, result.candidates.end(),
+                   [](const Contestant& a, const Contestant& b) {
+                     const auto rank = [](const Contestant& c) {
+                       return std::pair(c.outcome == Outcome::used,
+                                        c.speedup ? c.speedup->value : 0);
+                     };
+                     return rank(a) > rank(b);
+                   });
+  return result;
+}
+
+std::string_view to_string(Objective objective) {
+  switch (objective) {
+    case Objective::throughput: return "throughput";
+    case Objective::startup: return "startup";
+    case Objective::memory: return "memory";
+    case Objective::latency: break;
+  }
+  return "latency";
+}
+
+std::string to_json(const TuneResult& result) {
+  Json candidates = Json::array();
+  for (const Contestant& item : result.candidates) candidates.push_back(contestant_json(item));
+  Json json = {{"model", result.model},
+               {"machine", result.machine},
+               {"objective", to_string(result.objective)},
+               {"best", contestant_json(result.best)},
+               {"baseline_ms", result.baseline_ms},
+               {"best_ms", result.best_ms},
+               {"speedup", result.speedup.value},
+               {"interval", {result.speedup.low, result.speedup.high}},
+               {"tolerance", result.tolerance},
+               {"basis", to_string(result.basis)},
+               {"candidates", candidates},
+               {"notes", result.notes},
+               {"plan", result.plan_id},
+               {"seconds", result.seconds}};
+  if (result.objective == Objective::memory) {
+    json.update({{"baseline_bytes", result.baseline_bytes}, {"best_bytes", result.best_bytes}});
+  }
+  return dump_json(json, 2);
+}
+
+}  // namespace ortwise

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <deque>
+
+#include <ortwise/tune.hpp>
+
+#include "tune/worker_lab.hpp"
+
+namespace ortwise::tuning {
+
+/// The untuned choice is the first that the lab is given.
+inline constexpr Id untuned_id = 0;
+
+/// The figures, and each candidate that was tried with the reason that it won or lost.
+[[nodiscard]] TuneResult results(const std::deque<Arm>& arms, const Confirmed& confirmed,
+                                 const Workload& workload, const host::Machine& machine);
+
+}  // namespace ortwise::tuning

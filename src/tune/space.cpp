@@ -1,0 +1,159 @@
+#include "tune/space.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <ortwise/error.hpp>
+
+#include "engine/configuration.hpp"
+#include "hardware/cpu.hpp"
+#include "providers/catalogue.hpp"
+#include "providers/options.hpp"
+
+namespace ortwise::tuning {
+namespace {
+
+bool reduces_precision(const Candidate& candidate) {
+  return engine::traits_of(candidate).reduces_precision;
+}
+
+void add_once(std::vector<Candidate>& list, Candidate candidate) {
+  if (std::ranges::count(list, candidate) == 0) list.push_back(std::move(candidate));
+}
+
+}  // namespace
+
+bool Space::admits(const Candidate& candidate) const {
+  return reduced_precision_ || !reduces_precision(candidate);
+}
+
+std::vector<std::vector<Provider>> Space::chains() const {
+  if (request_.source == Source::explicit_list) return {request_.list};
+  std::vector<std::vector<Provider>> list;
+  if (request_.source == Source::fallback) {
+    for (const Provider& provider : request_.list) list.push_back({provider});
+    return list;
+  }
+  for (const std::string& name : machine_.host.available_providers) {
+    // A plugin may call itself anything, and only such names can be asked for.
+    if (!name.ends_with("ExecutionProvider")) continue;
+    const auto& spec = providers::spec_of(name);
+    if (spec.remote || !providers::runs_on(spec, machine_.host)) continue;
+    for (const Provider& provider :
+         spec.per_device ? spec.per_device(machine_.host) : std::vector<Provider>{spec.token}) {
+      list.push_back({provider});
+    }
+  }
+  // Another release of the CPU provider is the least likely to gain.
+  std::ranges::stable_partition(list,
+                                [](const auto& chain) { return !providers::is_cpu(chain[0]); });
+  return list;
+}
+
+std::vector<Candidate> Space::families() const {
+  std::vector<Candidate> list;
+  for (const auto& chain : chains()) {
+    std::set<std::string> versions;
+    for (const RuntimeInfo& runtime : machine_.inventory.runtimes) {
+      if (versions.contains(runtime.version)) continue;
+      Candidate candidate{.providers = chain, .runtime = runtime.path};
+      try {
+        candidate = host::place_on(machine_, session::complete(candidate, request_, machine_.host));
+      } catch (const Error&) {
+        continue;
+      }
+      versions.insert(runtime.version);
+      if (!admits(candidate)) {
+        const auto others = with_other_options(candidate);
+        if (!others.empty()) candidate = others.front();
+      }
+      add_once(list, std::move(candidate));
+    }
+  }
+  const std::vector<Candidate> originals = list;
+  for (const auto& file : how_.variants) {
+    for (Candidate candidate : originals) {
+      candidate.variant = absolute(file);
+      add_once(list, std::move(candidate));
+    }
+  }
+  return list;
+}
+
+std::vector<Candidate> Space::with_other_options(const Candidate& candidate) const {
+  const Provider& provider = candidate.providers.front();
+  std::vector<Provider> held = request_.list;
+  held.insert(held.end(), request_.weak_options.begin(), request_.weak_options.end());
+  held.insert(held.end(), request_.strong_options.begin(), request_.strong_options.end());
+  std::vector<Candidate> list;
+  for (const auto& [option, values] : providers::spec_of(provider).tunable) {
+    for (const OptionValue& value : values) {
+      Candidate other = candidate;
+      Provider& changed = other.providers.front();
+      try {
+        Provider change(provider.name);
+        change.options[option] = value;
+        providers::overlay(changed, change);
+        for (const Provider& given : held) {
+          if (given.name == provider.name) providers::overlay(changed, given);
+        }
+        changed = providers::validated(changed);
+      } catch (const Error&) {
+        // The device has no such mode.
+        continue;
+      }
+      const bool spells_out_default = value == values.front() && provider.raw.empty() &&
+                                      !provider.options.contains(option) &&
+                                      reduces_precision(other) == reduces_precision(candidate);
+      if (!spells_out_default && admits(other) &&
+          providers::ort_options(changed) != providers::ort_options(provider)) {
+        add_once(list, std::move(other));
+      }
+    }
+  }
+  return list;
+}
+
+std::vector<int> Space::thread_counts() const {
+  const CpuBudget& cpu = machine_.host.cpu;
+  const int cores = hardware::default_threads(cpu);
+  std::vector<int> counts{cores, 1, cores / 2, cores / 4, cores * 3 / 4, cores / how_.callers};
+  if (!cpu.quota) counts.push_back(cpu.allowed);
+  std::erase(counts, 0);
+  return counts;
+}
+
+std::vector<Candidate> Space::neighbours(const Candidate& candidate) const {
+  std::vector<Candidate> list = with_other_options(candidate);
+  // An unset value stands for the default, so that no candidate has two spellings.
+  const auto vary = [&]<class T>(std::optional<T> SessionSettings::* setting,
+                                 const std::vector<std::optional<T>>& values) {
+    if ((request_.settings.*setting).has_value()) return;
+    for (const auto& value : values) {
+      Candidate other = candidate;
+      other.settings.*setting = value;
+      if (engine::effective_settings(other) != engine::effective_settings(candidate)) {
+        add_once(list, std::move(other));
+      }
+    }
+  };
+  if (request_.settings.intra_op_threads.value_or(0) == 0) {
+    for (const int threads : thread_counts()) {
+      Candidate other = candidate;
+      other.settings.intra_op_threads = threads;
+      if (other != candidate) add_once(list, std::move(other));
+    }
+  }
+  const bool on_cpu = engine::traits_of(candidate).cpu_only;
+  if (candidate.settings.intra_op_threads > 1) {
+    vary(&SessionSettings::spinning, {std::nullopt, Spinning::never, Spinning::always});
+  }
+  // A provider that compiles may do better with the graph as its author wrote it.
+  vary(&SessionSettings::optimization,
+       {std::nullopt, on_cpu ? Optimization::extended : Optimization::none, Optimization::basic});
+  if (on_cpu) vary(&SessionSettings::memory_pattern, {std::nullopt, false});
+  if (how_.objective == Objective::memory) vary(&SessionSettings::cpu_arena, {std::nullopt, false});
+  return list;
+}
+
+}  // namespace ortwise::tuning

@@ -1,0 +1,288 @@
+#include <ortwise/tune.hpp>
+
+#include <algorithm>
+#include <ctime>
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+
+#include "engine/specialise.hpp"
+#include "hardware/cpu.hpp"
+#include "host/devices.hpp"
+#include "model/model.hpp"
+#include "plans/identity.hpp"
+#include "plans/shelf.hpp"
+#include "session/selector.hpp"
+#include "tune/results.hpp"
+#include "tune/statistics.hpp"
+
+namespace ortwise::tuning {
+namespace {
+
+constexpr double never = std::numeric_limits<double>::infinity();
+constexpr std::size_t fewest_confirming_rounds = 10;
+constexpr std::size_t most_confirming_rounds = 40;
+// Fixing shapes has not been seen to make up for more than this.
+constexpr double hopeless_speedup = 0.25;
+// What Ctrl-C leaves for confirming the best so far.
+constexpr double stopping_ms = 10000;
+
+void validate(const Model& model, const TuneOptions& how) {
+  if (how.callers < 1 || !(how.budget.count() > 0) || how.memory_limit == 0U) {
+    throw Error(ErrorCode::bad_option, "cannot tune with these options",
+                "the callers, the budget and the memory limit must all be positive",
+                "leave them at their defaults, or give positive ones");
+  }
+  for (const auto& file : how.variants) static_cast<void>(engine::open_variant(model, file));
+  plans::expect_shelf_writable();
+}
+
+// No tolerance that the caller gives disqualifies what would serve without a plan.
+Options without_tolerance(Options options) {
+  options.tolerance.reset();
+  return options;
+}
+
+class Tuner {
+ public:
+  Tuner(const Model& model, const Options& options, const TuneOptions& how)
+      : model_(model),
+        how_(how),
+        context_(std::make_shared<session::Context>(model, options, runtime::Extent::everything)),
+        untuned_(session::Selector(context_, without_tolerance(options)).choose()),
+        reduced_(trial::has_reduced_precision(
+            model.info(), engine::traits_of(untuned_.candidate).reduces_precision)),
+        options_(with_tolerance(options)),
+        reference_(model, context_->cpu, options_),
+        workload_(make_workload(model, options_, how, context_->request.settings, reference_)),
+        space_(context_->machine, context_->request, how,
+               reduced_ || *options_.tolerance > trial::base_tolerance(false)),
+        lab_(model, options_, how, space_, workload_, reference_, clock_) {}
+
+  TuneResult run() {
+    start();
+    const Confirmed confirmed = confirm_afresh(find_winners());
+    lab_.release_all();
+    TuneResult result = results(lab_.arms(), confirmed, workload_, context_->machine);
+    describe(result, confirmed);
+    result.plan_id = save(confirmed);
+    result.seconds = clock_.ms() / 1000;
+    return result;
+  }
+
+ private:
+  [[nodiscard]] Options with_tolerance(Options options) const {
+    options.tolerance = options.tolerance.value_or(trial::base_tolerance(reduced_));
+    return options;
+  }
+
+  [[nodiscard]] double budget_ms() const { return how_.budget.count() * 1000; }
+
+  [[noreturn]] void throw_untuned_failed() {
+    const trial::Verdict& verdict = *lab_.arms()[untuned_id].verdict;
+    throw Error(ErrorCode::bad_input, "cannot tune, because the untuned choice does not run",
+                verdict.reason, "check the inputs and shapes with 'ortwise run' first");
+  }
+
+  // Measures the untuned choice, which says how much time the confirmation will need.
+  void start() {
+    if (options_.verify) static_cast<void>(reference_.samples());
+    reference_.rest();
+    lab_.begin(never, {});
+    Arm& arm = lab_.arms()[lab_.add(untuned_.candidate)];
+    arm.verdict = untuned_.verdict;
+    arm.speedup.emplace();
+    const Stopwatch entering;
+    if (!lab_.enter(untuned_id)) throw_untuned_failed();
+    const double enter_ms = entering.ms();
+    const Stopwatch round;
+    if (!lab_.measure(untuned_id)) throw_untuned_failed();
+    const double sides = std::ranges::any_of(workload_.loads, &Load::hot) ? 3 : 2;
+    const double needed_ms = sides * ((2 * enter_ms) + (12 * round.ms()));
+    search_ends_ms_ = budget_ms() - std::min(needed_ms, budget_ms() / 2);
+  }
+
+  Lineup find_winners() {
+    auto stages = 1 + std::ranges::count(workload_.loads, true, &Load::hot);
+    // Time that one stage leaves goes to the later ones.
+    const auto stage_end = [&] {
+      return clock_.ms() + ((search_ends_ms_ - clock_.ms()) / static_cast<double>(stages--));
+    };
+    std::vector<Id> families;
+    for (const Candidate& candidate : space_.families()) {
+      if (host::can_drive(options_.requirement, context_->machine.host,
+                          candidate.providers[0].name)) {
+        families.push_back(lab_.add(candidate));
+      }
+    }
+    lab_.begin(stage_end(), how_.stop);
+    Lineup winners{search(lab_, untuned_id, families)};
+    cut_short_ = !lab_.has_time();
+
+    families.insert(families.begin(), winners.general);
+    for (std::size_t load = 0; load < workload_.loads.size(); ++load) {
+      winners.hot.emplace_back();
+      if (!workload_.loads[load].hot) continue;
+      lab_.begin(stage_end(), how_.stop, load, lab_.arms()[winners.general].speedup->value);
+      const Id best = search(lab_, winners.general, fixed_to(workload_.loads[load], families));
+      cut_short_ |= !lab_.has_time();
+      if (best == winners.general) continue;
+      winners.hot.back() = best;
+      lab_.release(best);
+    }
+    return winners;
+  }
+
+  // A provider that is wrong, or fails, with dynamic shapes may do well with fixed ones.
+  std::vector<Id> fixed_to(const Load& load, const std::vector<Id>& families) {
+    std::vector<Id> ids;
+    for (const Id id : families) {
+      const Arm& arm = lab_.arms()[id];
+      const Outcome outcome = arm.verdict ? arm.verdict->outcome : Outcome::used;
+      if (outcome == Outcome::unavailable || outcome == Outcome::timed_out) continue;
+      if (arm.speedup && arm.speedup->value < hopeless_speedup) continue;
+      Candidate fixed = arm.candidate;
+      fixed.shapes = load.shapes;
+      const Id added = lab_.add(fixed);
+      if (std::ranges::count(ids, added) == 0) ids.push_back(added);
+    }
+    return ids;
+  }
+
+  // In new workers, so that a lucky memory layout is not confirmed along with its owner.
+  Confirmed confirm_afresh(Lineup winners) {
+    const auto is_untuned = [&] {
+      return winners.general == untuned_id &&
+             std::ranges::none_of(winners.hot, &std::optional<Id>::has_value);
+    };
+    if (!is_untuned()) lab_.release_all();
+    const double ends_ms =
+        how_.stop.stop_requested() ? std::min(budget_ms(), clock_.ms() + stopping_ms) : budget_ms();
+    lab_.begin(never, {});
+    if (!lab_.enter(untuned_id)) throw_untuned_failed();
+    if (!lab_.enter(winners.general)) winners.general = untuned_id;
+    for (auto& hot : winners.hot) {
+      if (hot && !lab_.enter(*hot)) hot.reset();
+    }
+    std::vector<double> weights;
+    weights.reserve(workload_.loads.size());
+    for (const Load& load : workload_.loads) weights.push_back(load.weight);
+    std::vector<Round> rounds;
+    for (double last_ms = 0; rounds.empty() || clock_.ms() + last_ms < ends_ms;) {
+      if (rounds.size() == most_confirming_rounds) break;
+      if (rounds.size() >= fewest_confirming_rounds) {
+        const Speedup so_far = confirm(untuned_id, winners, weights, rounds).speedup;
+        const bool plain_to_see = so_far.high - so_far.low < (so_far.low - 1) / 4;
+        if (plain_to_see || is_untuned() || how_.stop.stop_requested()) break;
+      }
+      if (how_.progress) how_.progress(std::min(1.0, clock_.ms() / budget_ms()), "confirming");
+      const Stopwatch watch;
+      rounds.push_back(read_round(winners, rounds.size()));
+      last_ms = watch.ms();
+    }
+    too_few_rounds_ = !is_untuned() && rounds.size() < rounds_for_interval;
+    return confirm(untuned_id, winners, weights, rounds);
+  }
+
+  // A winner that fails now is struck from the lineup.
+  Round read_round(Lineup& winners, std::size_t number) {
+    Round round;
+    for (std::size_t load = 0; load < workload_.loads.size(); ++load) {
+      std::vector<Id> order{untuned_id};
+      if (winners.general != untuned_id) order.push_back(winners.general);
+      if (winners.hot[load]) order.push_back(*winners.hot[load]);
+      std::ranges::rotate(order,
+                          order.begin() + static_cast<std::ptrdiff_t>(number % order.size()));
+      std::map<Id, std::optional<Reading>> readings;
+      for (const Id id : order) readings[id] = lab_.read(id, load);
+      if (!readings[untuned_id]) throw_untuned_failed();
+      if (!readings[winners.general]) winners.general = untuned_id;
+      if (!readings[winners.for_load(load)]) winners.hot[load].reset();
+      round.untuned.push_back(*readings[untuned_id]);
+      round.general.push_back(*readings[winners.general]);
+      round.hot.push_back(*readings[winners.for_load(load)]);
+    }
+    return round;
+  }
+
+  void describe(TuneResult& result, const Confirmed& confirmed) {
+    const plans::HostIdentity host = plans::identity_of(context_->machine.host);
+    result.model = model_.impl().display_name;
+    CpuBudget cpu;
+    hardware::name_cpu(hardware::Root::live(), cpu);
+    result.machine = fmt::format("{}, {}{}", cpu.model, host.cpu_budget,
+                                 host.devices.empty() ? "" : ", " + host.devices);
+    result.objective = how_.objective;
+    result.tolerance = *options_.tolerance;
+    if (how_.objective == Objective::memory) {
+      result.baseline_bytes = static_cast<std::uint64_t>(confirmed.untuned.cost);
+      result.best_bytes = static_cast<std::uint64_t>(confirmed.best.cost);
+    }
+    const auto note = [&](bool applies, const char* text) {
+      if (applies) result.notes.emplace_back(text);
+    };
+    const bool real =
+        options_.verify && std::ranges::any_of(reference_.samples(), &trial::Sample::real);
+    if (real) result.basis = Verification::Basis::real;
+    note(!options_.verify, "answers were not checked");
+    note(options_.verify && !real,
+         "accuracy was judged on generated inputs only, so the first real calls will be checked "
+         "too");
+    note(workload_.guessed_shapes,
+         "the shapes were guessed; real inputs or shapes give a better plan");
+    note(how_.stop.stop_requested(), "it was stopped early, and kept the best so far");
+    note(cut_short_ && !how_.stop.stop_requested(), "the budget ran out before the search did");
+    note(too_few_rounds_, "there was no time to confirm a gain; raise the budget");
+    note(context_->request.named,
+         "the plan is used only by sessions that name no provider, fallback or policy");
+  }
+
+  std::string save(const Confirmed& confirmed) {
+    const host::Machine& machine = context_->machine;
+    const store::Cache& cache = context_->cache;
+    const auto entry = [&](Id id) {
+      return plans::make_entry(lab_.arms()[id].candidate, *lab_.arms()[id].verdict, machine, cache);
+    };
+    plans::Plan plan{
+        .model_fingerprint = model::fingerprint(model_, cache),
+        .model_path = model_.impl().file.string(),
+        .host = plans::identity_of(machine.host),
+        .custom_ops_hash = plans::custom_ops_hash(context_->request.settings, cache),
+        .objective = std::string(to_string(how_.objective)),
+        .speedup = confirmed.speedup.value,
+        .tuned_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
+        .general = entry(confirmed.lineup.general)};
+    for (const auto& hot : confirmed.lineup.hot) {
+      if (hot) plan.hot.push_back(entry(*hot));
+    }
+    model::expect_unchanged(model_);
+    plans::shelve(plan);
+    return plan.id();
+  }
+
+  Stopwatch clock_;
+  Model model_;
+  const TuneOptions& how_;
+  std::shared_ptr<session::Context> context_;
+  session::Selected untuned_;
+  /// Whether the untuned choice computes in reduced precision.
+  bool reduced_;
+  Options options_;
+  trial::Reference reference_;
+  Workload workload_;
+  Space space_;
+  WorkerLab lab_;
+
+  double search_ends_ms_ = 0;
+  bool cut_short_ = false;
+  bool too_few_rounds_ = false;
+};
+
+}  // namespace
+}  // namespace ortwise::tuning
+
+ortwise::TuneResult ortwise::tune(const Model& model, const Options& options,
+                                  const TuneOptions& how) {
+  tuning::validate(model, how);
+  return tuning::Tuner(model, options, how).run();
+}
