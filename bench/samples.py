@@ -1,0 +1,104 @@
+"""Makes the benchmarks' inputs from real text, files, speech and pictures of text.
+
+Usage: samples.py DEPS. Each case gets DEPS/samples/CASE/*.npz, and CASE/other/ with another shape.
+"""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+ROOT = Path(__file__).resolve().parent.parent
+DEPS = Path(sys.argv[1])
+WORDS = re.findall(r"[a-z]+|[,.]", (ROOT / "LICENSE").read_text().lower())
+PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ, ænd ðˈɛn ɪt ɹˈʌnz ɐwˈeɪ."
+SAMPLES_PER_CASE = 4
+
+Sample = dict[str, NDArray[np.generic]]
+
+
+def sentences(number: int, batch: int, length: int) -> Sample:
+    pieces = (DEPS / "models/minilm/vocab.txt").read_text().split("\n")
+    ids = {piece: index for index, piece in enumerate(pieces)}
+    text = np.array([ids.get(word, ids["[UNK]"]) for word in WORDS], np.int64)
+    starts = [17 * (number * batch + row) for row in range(batch)]
+    rows = np.stack([np.roll(text, -start)[:length] for start in starts])
+    rows[:, 0], rows[:, -1] = ids["[CLS]"], ids["[SEP]"]
+    return {"input_ids": rows, "attention_mask": np.ones_like(rows), "token_type_ids": rows * 0}
+
+
+def file_ends(number: int, batch: int) -> Sample:
+    names = ["scripts/fetch.py", "src/base/text.cpp", "docs/models.md", "Makefile"]
+    data = np.frombuffer((ROOT / names[number]).read_bytes(), np.uint8).astype(np.int32)
+    return {"bytes": np.tile(np.concatenate([data[:1024], data[-1024:]]), (batch, 1))}
+
+
+def phonemes(number: int, length: int) -> Sample:
+    table = json.loads((DEPS / "models/piper/config.json").read_text())["phoneme_id_map"]
+    ids = [value for sound in PHONEMES[4 * number :] for value in (table[sound][0], 0)]
+    return {
+        "input": np.array([[table["^"][0], *ids[: length - 2], table["$"][0]]], np.int64),
+        "input_lengths": np.array([length], np.int64),
+        # Without noise, every run does the same work and gives the same answer.
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
+def speech(number: int, batch: int) -> Sample:
+    import onnxruntime
+
+    voice = onnxruntime.InferenceSession(str(DEPS / "models/piper/model.onnx"))
+    audio = voice.run(None, phonemes(0, 60))[0].ravel()
+    window = np.interp(
+        (4000 * (number + 1) + np.arange(576)) * 22050 / 16000, range(len(audio)), audio
+    )
+    return {
+        "input": np.tile(window.astype(np.float32), (batch, 1)),
+        "state": np.zeros((2, batch, 128), np.float32),
+        "sr": np.array(16000, np.int64),
+    }
+
+
+def picture(number: int, height: int, width: int) -> Sample:
+    image = Image.new("RGB", (width, height), "white")
+    for line, top in enumerate(range(6, height - 30, 56)):
+        text = " ".join(WORDS[9 * (number + line) :][:9])
+        ImageDraw.Draw(image).text((6, top), text, "black", ImageFont.load_default(30))
+    return {"x": (np.asarray(image, np.float32).transpose(2, 0, 1)[None] / 127.5 - 1).copy()}
+
+
+# The maker, the sizes to tune on, and other sizes to check the plan on.
+CASES: dict[str, tuple[Callable[..., Sample], tuple[int, ...], tuple[int, ...]]] = {
+    "minilm-1x16": (sentences, (1, 16), (2, 33)),
+    "minilm-8x128": (sentences, (8, 128), (1, 2)),
+    "minilm-int8": (sentences, (1, 128), (1, 32)),
+    "magika": (file_ends, (1,), (3,)),
+    "silero": (speech, (1,), (2,)),
+    "ocr-cls": (picture, (48, 192), (48, 320)),
+    "ocr-rec": (picture, (48, 320), (48, 512)),
+    "ocr-det": (picture, (640, 640), (320, 480)),
+    "piper": (phonemes, (60,), (90,)),
+}
+
+
+def main() -> None:
+    shutil.rmtree(DEPS / "samples", ignore_errors=True)
+    for name, (make, sizes, other_sizes) in CASES.items():
+        folder = DEPS / "samples" / name
+        (folder / "other").mkdir(parents=True)
+        for number in range(SAMPLES_PER_CASE):
+            np.savez(folder / f"{number}.npz", allow_pickle=False, **make(number, *sizes))
+        np.savez(folder / "other/0.npz", allow_pickle=False, **make(0, *other_sizes))
+
+
+if __name__ == "__main__":
+    main()
