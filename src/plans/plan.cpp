@@ -158,7 +158,9 @@ std::string describe(const Candidate& candidate) {
   if (!candidate.variant.empty())
     parts.push_back("variant=" + candidate.variant.filename().string());
   if (!candidate.shapes.empty()) parts.emplace_back("fixed to");
-  for (const auto& [name, shape] : candidate.shapes) parts.push_back(name + shape_text(shape));
+  for (const auto& [name, shape] : candidate.shapes) {
+    if (parts.back() != shape_text(shape)) parts.push_back(shape_text(shape));
+  }
   return join(parts, " ");
 }
 

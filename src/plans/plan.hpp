@@ -56,7 +56,7 @@ struct Plan {
 /// Throws bad_config, naming `origin`.
 [[nodiscard]] Plan read_plan(const Json& json, const std::string& origin);
 
-/// "openvino device_type=CPU, 2 threads, for x[1,3,48,192]"
+/// "openvino device_type=CPU threads=2 fixed to [1,3,48,192]"
 [[nodiscard]] std::string describe(const Candidate& candidate);
 
 }  // namespace ortwise::plans

@@ -49,6 +49,8 @@ struct OptionSpec {
   std::string help;
 };
 
+using Tunable = std::vector<std::pair<std::string, std::vector<OptionValue>>>;
+
 /// Which calls into a provider may not overlap.
 enum class Exclusion {
   none,
@@ -127,7 +129,9 @@ struct ProviderSpec {
   std::vector<Provider> (*per_device)(const Host& host) = nullptr;
   /// For the tuner: options from the table, each with the values that are worth measuring.
   /// The first is the usual default.
-  std::vector<std::pair<std::string, std::vector<OptionValue>>> tunable;
+  Tunable tunable;
+  /// Those that can gain only with several callers at once.
+  Tunable tunable_for_crowds;
 };
 
 }  // namespace ortwise::providers

@@ -9,6 +9,8 @@
 namespace ortwise::tuning {
 namespace {
 
+constexpr std::size_t fewest_to_settle = 10;
+
 using Side = std::function<Reading(const Round&, std::size_t load)>;
 
 std::vector<double> totals(const std::vector<Round>& rounds, const std::vector<double>& weights,
@@ -42,18 +44,27 @@ Confirmed confirm(Id untuned, Lineup winners, const std::vector<double>& weights
   const Side whole_lineup = [&](const Round& round, std::size_t i) {
     return winners.hot[i] ? round.hot[i] : general_side(round, i);
   };
-  if (!clears_noise(gains(rounds, weights, untuned_side, general_side))) winners.general = untuned;
+  Confirmed result{.settled = rounds.size() >= fewest_to_settle};
+  const auto holds = [&](const std::vector<double>& ratios) {
+    result.settled = result.settled && is_settled(ratios);
+    return clears_noise(ratios);
+  };
+  if (!holds(gains(rounds, weights, untuned_side, general_side))) winners.general = untuned;
   for (std::size_t load = 0; load < weights.size(); ++load) {
     std::vector<double> only(weights.size());
     only[load] = 1;
-    if (!clears_noise(gains(rounds, only, general_side, whole_lineup))) winners.hot[load].reset();
+    if (!holds(gains(rounds, only, general_side, whole_lineup))) winners.hot[load].reset();
+    result.untuned_ms_by_load.push_back(median(totals(rounds, only, untuned_side, &Reading::ms)));
   }
   const auto typical = [&](const Side& side) {
     return Reading{median(totals(rounds, weights, side, &Reading::cost)),
                    median(totals(rounds, weights, side, &Reading::ms))};
   };
-  return {winners, summarise(gains(rounds, weights, untuned_side, whole_lineup)),
-          typical(untuned_side), typical(whole_lineup)};
+  result.lineup = winners;
+  result.speedup = summarise(gains(rounds, weights, untuned_side, whole_lineup));
+  result.untuned = typical(untuned_side);
+  result.best = typical(whole_lineup);
+  return result;
 }
 
 }  // namespace ortwise::tuning

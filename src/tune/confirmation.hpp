@@ -36,6 +36,9 @@ struct Confirmed {
   Speedup speedup;
   Reading untuned;
   Reading best;
+  std::vector<double> untuned_ms_by_load;
+  /// Whether more rounds could hardly change the outcome.
+  bool settled = false;
 };
 
 /// Keeps those of the search's winners whose gain clears the noise in `rounds`, of which there is

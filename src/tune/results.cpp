@@ -15,15 +15,16 @@ namespace {
 
 using namespace tuning;
 
-// The winner that this candidate competed with.
-Id rival_of(const Candidate& candidate, const Lineup& lineup, const Workload& workload) {
-  if (candidate.shapes.empty()) return lineup.general;
+// The load that a candidate is fixed to; unset for a general one.
+std::optional<std::size_t> load_of(const Candidate& candidate, const Workload& workload) {
+  if (candidate.shapes.empty()) return std::nullopt;
   const auto load = std::ranges::find(workload.loads, candidate.shapes, &Load::shapes);
-  return lineup.for_load(static_cast<std::size_t>(load - workload.loads.begin()));
+  return static_cast<std::size_t>(load - workload.loads.begin());
 }
 
 std::string why_it_lost(const Speedup& own, const Speedup& winners) {
   const double behind = winners.value / own.value;
+  if (behind < 0.97) return "its gain did not hold up in further rounds";
   if (behind < 1.03) return "no gain that clears the noise";
   return fmt::format("{:.2f} times the winner's cost", behind);
 }
@@ -84,14 +85,22 @@ Json contestant_json(const Contestant& contestant) {
 }  // namespace
 
 TuneResult tuning::results(const std::deque<Arm>& arms, const Confirmed& confirmed,
-                           const Workload& workload, const host::Machine& machine) {
-  TuneResult result{.speedup = confirmed.speedup,
+                           const Workload& workload, const host::Machine& machine,
+                           Objective objective) {
+  TuneResult result{.objective = objective,
+                    .speedup = confirmed.speedup,
                     .baseline_ms = confirmed.untuned.ms,
                     .best_ms = confirmed.best.ms};
   for (Id id = 0; id < arms.size(); ++id) {
     if (!arms[id].verdict) continue;
-    const Id rival = rival_of(arms[id].candidate, confirmed.lineup, workload);
-    result.candidates.push_back(contestant(arms, id, rival, machine));
+    const auto load = load_of(arms[id].candidate, workload);
+    const Id rival = load ? confirmed.lineup.for_load(*load) : confirmed.lineup.general;
+    Contestant& item = result.candidates.emplace_back(contestant(arms, id, rival, machine));
+    // The machine's speed drifts during the search, so raw times cannot be set side by side.
+    if (item.speedup && objective != Objective::memory) {
+      item.ms =
+          (load ? confirmed.untuned_ms_by_load[*load] : result.baseline_ms) / item.speedup->value;
+    }
     if (id == confirmed.lineup.for_load(0)) result.best = result.candidates.back();
   }
   std::stable_sort(result.candidates.begin() + 1, result.candidates.end(),

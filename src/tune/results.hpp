@@ -13,6 +13,7 @@ inline constexpr Id untuned_id = 0;
 
 /// The figures, and each candidate that was tried with the reason that it won or lost.
 [[nodiscard]] TuneResult results(const std::deque<Arm>& arms, const Confirmed& confirmed,
-                                 const Workload& workload, const host::Machine& machine);
+                                 const Workload& workload, const host::Machine& machine,
+                                 Objective objective);
 
 }  // namespace ortwise::tuning

@@ -86,7 +86,12 @@ std::vector<Candidate> Space::with_other_options(const Candidate& candidate) con
   held.insert(held.end(), request_.weak_options.begin(), request_.weak_options.end());
   held.insert(held.end(), request_.strong_options.begin(), request_.strong_options.end());
   std::vector<Candidate> list;
-  for (const auto& [option, values] : providers::spec_of(provider).tunable) {
+  const auto& spec = providers::spec_of(provider);
+  providers::Tunable tunable = spec.tunable;
+  if (how_.objective == Objective::throughput) {
+    std::ranges::copy(spec.tunable_for_crowds, std::back_inserter(tunable));
+  }
+  for (const auto& [option, values] : tunable) {
     for (const OptionValue& value : values) {
       Candidate other = candidate;
       Provider& changed = other.providers.front();

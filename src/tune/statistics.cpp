@@ -40,4 +40,10 @@ bool clears_noise(const std::vector<double>& ratios) {
   return gain.low > 1.01 && gain.value > smallest_real_gain;
 }
 
+bool is_settled(const std::vector<double>& ratios) {
+  const Speedup gain = summarise(ratios);
+  return gain.high < smallest_real_gain ||
+         gain.high - gain.low < std::max(0.02, (gain.low - 1) / 4);
+}
+
 }  // namespace ortwise::tuning

@@ -16,4 +16,7 @@ inline constexpr std::size_t rounds_for_interval = 6;
 /// Whether a gain is large and steady enough to be more than noise.
 [[nodiscard]] bool clears_noise(const std::vector<double>& ratios);
 
+/// Whether the interval is narrow beside the gain, or too low to hold one.
+[[nodiscard]] bool is_settled(const std::vector<double>& ratios);
+
 }  // namespace ortwise::tuning

@@ -20,8 +20,8 @@ namespace ortwise::tuning {
 namespace {
 
 constexpr double never = std::numeric_limits<double>::infinity();
-constexpr std::size_t fewest_confirming_rounds = 10;
-constexpr std::size_t most_confirming_rounds = 40;
+constexpr std::size_t most_confirming_rounds = 100;
+constexpr std::size_t rounds_when_stopping = 10;
 // Fixing shapes has not been seen to make up for more than this.
 constexpr double hopeless_speedup = 0.25;
 // What Ctrl-C leaves for confirming the best so far.
@@ -63,7 +63,8 @@ class Tuner {
     start();
     const Confirmed confirmed = confirm_afresh(find_winners());
     lab_.release_all();
-    TuneResult result = results(lab_.arms(), confirmed, workload_, context_->machine);
+    TuneResult result =
+        results(lab_.arms(), confirmed, workload_, context_->machine, how_.objective);
     describe(result, confirmed);
     result.plan_id = save(confirmed);
     result.seconds = clock_.ms() / 1000;
@@ -98,15 +99,17 @@ class Tuner {
     const Stopwatch round;
     if (!lab_.measure(untuned_id)) throw_untuned_failed();
     const double sides = std::ranges::any_of(workload_.loads, &Load::hot) ? 3 : 2;
-    const double needed_ms = sides * ((2 * enter_ms) + (12 * round.ms()));
-    search_ends_ms_ = budget_ms() - std::min(needed_ms, budget_ms() / 2);
+    const double needed_ms = sides * ((2 * enter_ms) + (20 * round.ms()));
+    search_ends_ms_ = budget_ms() - std::min(needed_ms, 0.4 * budget_ms());
   }
 
   Lineup find_winners() {
-    auto stages = 1 + std::ranges::count(workload_.loads, true, &Load::hot);
-    // Time that one stage leaves goes to the later ones.
-    const auto stage_end = [&] {
-      return clock_.ms() + ((search_ends_ms_ - clock_.ms()) / static_cast<double>(stages--));
+    // A hot shape gets twice the general stage's time, and what one stage leaves goes to the rest.
+    double shares =
+        1 + (2 * static_cast<double>(std::ranges::count(workload_.loads, true, &Load::hot)));
+    const auto stage_end = [&](double share) {
+      const double part = share / std::exchange(shares, shares - share);
+      return clock_.ms() + (part * (search_ends_ms_ - clock_.ms()));
     };
     std::vector<Id> families;
     for (const Candidate& candidate : space_.families()) {
@@ -115,7 +118,7 @@ class Tuner {
         families.push_back(lab_.add(candidate));
       }
     }
-    lab_.begin(stage_end(), how_.stop);
+    lab_.begin(stage_end(1), how_.stop);
     Lineup winners{search(lab_, untuned_id, families)};
     cut_short_ = !lab_.has_time();
 
@@ -123,7 +126,7 @@ class Tuner {
     for (std::size_t load = 0; load < workload_.loads.size(); ++load) {
       winners.hot.emplace_back();
       if (!workload_.loads[load].hot) continue;
-      lab_.begin(stage_end(), how_.stop, load, lab_.arms()[winners.general].speedup->value);
+      lab_.begin(stage_end(2), how_.stop, load, lab_.arms()[winners.general].speedup->value);
       const Id best = search(lab_, winners.general, fixed_to(workload_.loads[load], families));
       cut_short_ |= !lab_.has_time();
       if (best == winners.general) continue;
@@ -170,11 +173,8 @@ class Tuner {
     std::vector<Round> rounds;
     for (double last_ms = 0; rounds.empty() || clock_.ms() + last_ms < ends_ms;) {
       if (rounds.size() == most_confirming_rounds) break;
-      if (rounds.size() >= fewest_confirming_rounds) {
-        const Speedup so_far = confirm(untuned_id, winners, weights, rounds).speedup;
-        const bool plain_to_see = so_far.high - so_far.low < (so_far.low - 1) / 4;
-        if (plain_to_see || is_untuned() || how_.stop.stop_requested()) break;
-      }
+      if (how_.stop.stop_requested() && rounds.size() >= rounds_when_stopping) break;
+      if (!rounds.empty() && confirm(untuned_id, winners, weights, rounds).settled) break;
       if (how_.progress) how_.progress(std::min(1.0, clock_.ms() / budget_ms()), "confirming");
       const Stopwatch watch;
       rounds.push_back(read_round(winners, rounds.size()));
@@ -212,7 +212,6 @@ class Tuner {
     hardware::name_cpu(hardware::Root::live(), cpu);
     result.machine = fmt::format("{}, {}{}", cpu.model, host.cpu_budget,
                                  host.devices.empty() ? "" : ", " + host.devices);
-    result.objective = how_.objective;
     result.tolerance = *options_.tolerance;
     if (how_.objective == Objective::memory) {
       result.baseline_bytes = static_cast<std::uint64_t>(confirmed.untuned.cost);

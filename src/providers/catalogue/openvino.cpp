@@ -165,7 +165,8 @@ ProviderSpec openvino_spec() {
       .reduces_precision = reduces_precision,
       .use_compile_cache = use_compile_cache,
       .per_device = per_device,
-      .tunable = {{"precision", {"FP32", "FP16", "BF16"}}, {"streams", {1, 2, 4}}},
+      .tunable = {{"precision", {"FP32", "FP16", "BF16"}}},
+      .tunable_for_crowds = {{"streams", {1, 2, 4}}},
   };
 }
 
