@@ -7,7 +7,7 @@ VENV := .deps/venv
 PYTHON := $(VENV)/bin/python
 CONFIGURE := cmake -DORTWISE_DOWNLOAD_DIR=$(CURDIR)/.deps/headers --log-level=WARNING --preset
 
-.PHONY: demo test lint format sanitize bench bench-plain bench-tune packages everything clean
+.PHONY: demo test lint format sanitize bench bench-plain bench-tune bench-olive packages everything clean
 .NOTPARALLEL:
 
 demo: $(VENV)/pyvenv.cfg libs/onnxruntime
@@ -47,6 +47,13 @@ bench-plain: everything .deps/samples
 bench-tune: everything .deps/samples
 	cmake --build build -j $(JOBS) --target bench_tune
 	build/bin/bench_tune .deps
+
+# Adds Olive's choices to the next bench-tune. It installs PyTorch, which is several gigabytes.
+bench-olive: .deps/samples
+	python3 -m venv .deps/olive-venv
+	.deps/olive-venv/bin/pip install --quiet olive-ai==0.13.0 onnxruntime==1.32.0 \
+		opentelemetry-sdk==1.39.1 psutil requests
+	.deps/olive-venv/bin/python bench/olive_choice.py .deps
 
 clean:
 	rm -rf build build-sanitize

@@ -76,25 +76,26 @@ def picture(number: int, height: int, width: int) -> Sample:
     return {"x": (np.asarray(image, np.float32).transpose(2, 0, 1)[None] / 127.5 - 1).copy()}
 
 
-# The maker, the sizes to tune on, and other sizes to check the plan on.
-CASES: dict[str, tuple[Callable[..., Sample], tuple[int, ...], tuple[int, ...]]] = {
-    "minilm-1x16": (sentences, (1, 16), (2, 33)),
-    "minilm-8x128": (sentences, (8, 128), (1, 2)),
-    "minilm-int8": (sentences, (1, 128), (1, 32)),
-    "magika": (file_ends, (1,), (3,)),
-    "silero": (speech, (1,), (2,)),
-    "ocr-cls": (picture, (48, 192), (48, 320)),
-    "ocr-rec": (picture, (48, 320), (48, 512)),
-    "ocr-det": (picture, (640, 640), (320, 480)),
-    "piper": (phonemes, (60,), (90,)),
+# The model, the maker, the sizes to tune on, and other sizes to check the plan on.
+CASES: dict[str, tuple[str, Callable[..., Sample], tuple[int, ...], tuple[int, ...]]] = {
+    "minilm-1x16": ("minilm/model", sentences, (1, 16), (2, 33)),
+    "minilm-8x128": ("minilm/model", sentences, (8, 128), (1, 2)),
+    "minilm-int8": ("minilm-int8/model", sentences, (1, 128), (1, 32)),
+    "magika": ("magika/model", file_ends, (1,), (3,)),
+    "silero": ("silero/model", speech, (1,), (2,)),
+    "ocr-cls": ("ocr/cls", picture, (48, 192), (48, 320)),
+    "ocr-rec": ("ocr/rec", picture, (48, 320), (48, 512)),
+    "ocr-det": ("ocr/det", picture, (640, 640), (320, 480)),
+    "piper": ("piper/model", phonemes, (60,), (90,)),
 }
 
 
 def main() -> None:
     shutil.rmtree(DEPS / "samples", ignore_errors=True)
-    for name, (make, sizes, other_sizes) in CASES.items():
+    for name, (model, make, sizes, other_sizes) in CASES.items():
         folder = DEPS / "samples" / name
         (folder / "other").mkdir(parents=True)
+        (folder / "model.txt").write_text(f"models/{model}.onnx")
         for number in range(SAMPLES_PER_CASE):
             np.savez(folder / f"{number}.npz", allow_pickle=False, **make(number, *sizes))
         np.savez(folder / "other/0.npz", allow_pickle=False, **make(0, *other_sizes))

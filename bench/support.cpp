@@ -33,19 +33,14 @@ Setup::Setup(const Path& deps, const std::vector<std::string>& runtimes)
   for (const std::string& name : runtimes) folders.push_back(absolute(deps) / "runtimes" / name);
   os::set_variable("ORTWISE_RUNTIME_PATH", join(folders, ":"));
   os::set_variable("ORTWISE_CACHE_DIR", scratch / "cache");
-  for (const auto& [name, model] : {std::pair("minilm-1x16", "minilm/model"),
-                                    {"minilm-8x128", "minilm/model"},
-                                    {"minilm-int8", "minilm-int8/model"},
-                                    {"magika", "magika/model"},
-                                    {"silero", "silero/model"},
-                                    {"ocr-cls", "ocr/cls"},
-                                    {"ocr-rec", "ocr/rec"},
-                                    {"ocr-det", "ocr/det"},
-                                    {"piper", "piper/model"}}) {
+  auto names = os::list_folder(deps / "samples");
+  std::ranges::sort(names);
+  for (const std::string& name : names) {
     const Path folder = deps / "samples" / name;
     Case& item = cases.emplace_back(Case{.name = name,
-                                         .model = (deps / "models" / model) += ".onnx",
-                                         .other = read_sample(folder / "other/0.npz")});
+                                         .model = deps / os::read_file(folder / "model.txt"),
+                                         .other = read_sample(folder / "other/0.npz"),
+                                         .olive_choice = deps / "olive" / (name + ".json")});
     for (int i = 0; exists(folder / (std::to_string(i) + ".npz")); ++i) {
       item.samples.push_back(read_sample(folder / (std::to_string(i) + ".npz")));
     }

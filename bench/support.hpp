@@ -20,6 +20,8 @@ struct Case {
   std::vector<Inputs> samples;
   /// Of another.
   Inputs other;
+  /// A config file that exists if olive_choice.py has run.
+  Path olive_choice;
 };
 
 /// Finds the fetched files, and gives the process an empty cache of its own until it ends.

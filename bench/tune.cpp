@@ -42,7 +42,7 @@ std::vector<Candidate> whole_space(const session::Context& context, const Case& 
 }
 
 Side engine_side(const Model& model, const Candidate& candidate, const Inputs& inputs) {
-  const auto engine = std::make_shared<engine::Engine>(model, candidate, store::Cache(false));
+  const auto engine = std::make_shared<engine::Engine>(model, candidate, store::Cache());
   engine->run(inputs);
   return latency_of([engine, &inputs] { engine->run(inputs); });
 }
@@ -128,9 +128,13 @@ void measure(const Setup& setup, const Case& item, std::optional<double> toleran
     }
     session.run(inputs);
     if (session.report().source != Source::plan) throw std::runtime_error("the plan is not used");
-    interleave({latency_of([&] { plain.run(); }), latency_of([&] { control.run(); }),
-                latency_of([&] { session.run(inputs); }), engine_side(model, best, inputs)},
-               8, figures);
+    std::vector sides{latency_of([&] { plain.run(); }), latency_of([&] { control.run(); }),
+                      latency_of([&] { session.run(inputs); }), engine_side(model, best, inputs)};
+    if (exists(item.olive_choice)) {
+      sides.push_back(
+          engine_side(model, session::Context(model, {.config = item.olive_choice}).cpu, inputs));
+    }
+    interleave(sides, 8, figures);
   }
   all.speedups.push_back(paired_ratio(figures[0], figures[2]));
   all.sweep_speedups.push_back(paired_ratio(figures[0], figures[3]));
@@ -139,6 +143,9 @@ void measure(const Setup& setup, const Case& item, std::optional<double> toleran
              item.name, median(figures[0]), paired_ratio(figures[0], figures[1]),
              tuned.speedup.value, all.speedups.back(), all.sweep_speedups.back(),
              all.distances.back(), error, tuned.seconds);
+  if (exists(item.olive_choice)) {
+    fmt::print("    Olive's choice: {:.2f}\n", paired_ratio(figures[0], figures[4]));
+  }
   fmt::print("    plan, of {}: {}\n    sweep, of {}: {} on {}\n", tuned.candidates.size(),
              tuned.best.description, swept, plans::describe(best),
              runtime::Runtime::load(best.runtime).version());
