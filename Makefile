@@ -5,7 +5,9 @@ export ORT_DISABLE_TELEMETRY := 1
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 VENV := .deps/venv
 PYTHON := $(VENV)/bin/python
-CONFIGURE := cmake -DORTWISE_DOWNLOAD_DIR=$(CURDIR)/.deps/headers --log-level=WARNING --preset
+WARNINGS_AS_ERRORS ?= OFF
+CONFIGURE := cmake "-DORTWISE_DOWNLOAD_DIR=$(CURDIR)/.deps/headers" \
+	-DORTWISE_WARNINGS_AS_ERRORS=$(WARNINGS_AS_ERRORS) --log-level=WARNING --preset
 
 .PHONY: demo test lint format sanitize bench bench-plain bench-tune bench-olive packages everything clean
 .NOTPARALLEL:

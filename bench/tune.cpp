@@ -25,7 +25,7 @@ constexpr std::size_t finalists = 5;
 std::vector<Candidate> whole_space(const session::Context& context, const Case& item,
                                    bool reduced) {
   const TuneOptions how;
-  const tuning::Space space(context.machine, context.request, how, reduced);
+  const tuning::Space space(context.machine, context.request, how, {reduced});
   std::vector<Candidate> all = space.families();
   for (std::size_t i = 0; i < all.size(); ++i) {
     for (Candidate& next : space.neighbours(all[i])) {

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +17,7 @@ HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium"
 
 # Fills the folder that it is given.
-Fetcher = Callable[[Path], None]
+Fetcher = partial[None]
 
 
 def wheel(requirement: str, folder: Path) -> None:
@@ -75,7 +74,7 @@ ALL: dict[str, Fetcher] = {
     "runtimes/webgpu": partial(wheel, "onnxruntime-webgpu==1.27.0"),
     "runtimes/webgpu-plugin": partial(wheel, "onnxruntime-ep-webgpu==0.4.0"),
     "runtimes/openvino-plugin": partial(wheel, "onnxruntime-ep-openvino==1.8.1"),
-    "vulkan": software_vulkan,
+    "vulkan": partial(software_vulkan),
     "models/minilm-int8": partial(
         hub_files, "Xenova/all-MiniLM-L6-v2", {"model.onnx": "onnx/model_quantized.onnx"}
     ),
@@ -96,13 +95,18 @@ ALL: dict[str, Fetcher] = {
 
 def fetch(name: str, fetcher: Fetcher) -> None:
     target = DEPS / name
-    if target.exists():
+    # So that a changed version or file list is fetched again.
+    recipe = repr(fetcher.args)
+    receipt = target / ".fetched"
+    if receipt.exists() and receipt.read_text() == recipe:
         return
     print(f"fetching {name}", file=sys.stderr)
     unfinished = target.with_name(target.name + ".part")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(parents=True)
     fetcher(unfinished)
+    (unfinished / receipt.name).write_text(recipe)
+    shutil.rmtree(target, ignore_errors=True)
     unfinished.rename(target)
 
 

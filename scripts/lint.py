@@ -46,7 +46,9 @@ def tidy(file: Path, command: str) -> bool:
     mark = PASSED / state(file, command)
     if mark.exists():
         return True
-    arguments = ["--quiet", "-p", str(BUILD), "--extra-arg=-Wno-unknown-warning-option", str(file)]
+    # The flags are GCC's, and libstdc++ 12's stable_sort calls a function that it deprecates.
+    quiet = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
+    arguments = ["--quiet", "-p", str(BUILD), *quiet, str(file)]
     result = subprocess.run([TOOLS / "clang-tidy", *arguments], capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)

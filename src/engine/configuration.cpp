@@ -72,8 +72,11 @@ void apply(const runtime::Runtime& runtime, OrtSessionOptions* options,
   }
 }
 
+// Without the inode, which differs between containers of one image.
 std::string stamp_text(const os::Path& file) {
-  return os::stamp(file).value_or(os::FileStamp{}).text + ' ';
+  std::error_code ignored;
+  return fmt::format("{} {} {}\n", file.string(), file_size(file, ignored),
+                     last_write_time(file, ignored).time_since_epoch().count());
 }
 
 }  // namespace

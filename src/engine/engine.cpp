@@ -83,7 +83,7 @@ void Engine::load(const store::Cache& cache, Record record) {
   session_ = load_model(runtime_, source, options.get());
   if (record == Record::placement) placement_ = recorder_.read(runtime_, session());
   if (!traits_.device_memory.empty()) device_ = std::make_unique<DeviceLink>(*this);
-  if (!compiled.empty()) store::evict(cache);
+  if (!compiled.empty()) store::evict(cache, compiled);
 }
 
 Engine::~Engine() {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -19,8 +20,12 @@ namespace {
 
 constexpr const char* graph_name = "model.onnx";
 constexpr const char* weights_name = "weights";
-// Records of models that ONNX Runtime saves and then cannot read.
+// Records of when ONNX Runtime last failed to save a model, or to read what it saved.
 constexpr const char* unsavable = "unsavable";
+
+Json this_hour() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::hours(1);
+}
 
 bool can_be_stored(const Model& model, const SessionSettings& settings) {
   const auto is_about_saving = [](const auto& entry) {
@@ -73,7 +78,7 @@ Loaded load_through_store(runtime::Runtime& runtime, const Model& model, const C
   if (!cache.enabled() || !can_be_stored(model, settings)) return plain();
   const std::string key = key_of(model, candidate, cache);
   const auto stored = store::find_sealed(cache, store::optimised_models, key);
-  if (!stored && cache.get(unsavable, key)) return plain();
+  if (!stored && cache.get(unsavable, key) == this_hour()) return plain();
   try {
     if (stored) return {load_stored(runtime, *stored, settings), true};
     store::Draft draft(cache, store::optimised_models, key, 2 * model.impl().total_bytes);
@@ -87,9 +92,11 @@ Loaded load_through_store(runtime::Runtime& runtime, const Model& model, const C
   } catch (const runtime::Failure& failure) {
     log(LogLevel::info,
         fmt::format("no warm start for {}: {}", model.impl().display_name, failure.what()));
-    // If it was evicted just now, it is not to blame.
-    if (stored && os::stamp(*stored / graph_name)) cache.put(unsavable, key, failure.what());
     if (stored) store::discard(cache, store::optimised_models, key);
+    Loaded loaded = plain();
+    // Trying again at every open would double its time, but a passing cause deserves one later.
+    cache.put(unsavable, key, this_hour());
+    return loaded;
   }
   return plain();
 }

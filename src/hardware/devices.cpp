@@ -138,16 +138,21 @@ std::string visibility() {
   return visibility_in(root) + assignments(root, driver_variables);
 }
 
+std::string driver_version(const Device& device, const Root& root) {
+  const os::Path module = os::Path("sys/module") / lower(device.driver);
+  std::string version = root.text(module / "version");
+  if (version.empty()) version = root.text(module / "srcversion");
+  // A driver that ships with the system may have no version but the kernel's.
+  return device.driver + ' ' + (version.empty() ? os::kernel_version() : version);
+}
+
 std::string driver_identity(const Root& root) {
   Host host{.platform = std::string(os::platform())};
   detect_devices(root, host);
-  // Drivers that ship with the system have no version but the kernel's.
   std::vector<std::string> lines{os::kernel_version()};
   // Addresses are left out: in virtual machines they can change at a reboot.
   for (const Device& device : *host.devices) {
-    const os::Path module = os::Path("sys/module") / lower(device.driver);
-    lines.push_back(fmt::format("{} {} {} {}", device.name, device.driver,
-                                root.text(module / "version"), root.text(module / "srcversion")));
+    lines.push_back(device.name + ' ' + driver_version(device, root));
   }
   for (const char* file : {"proc/driver/nvidia/version", "etc/nv_tegra_release"}) {
     lines.push_back(root.text(file));

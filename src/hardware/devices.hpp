@@ -28,6 +28,9 @@ void detect_devices(const Root& root, Host& host, const AskDriver& ask = {});
 /// Those that detection reads.
 [[nodiscard]] std::string visibility_in(const Root& root);
 
+/// The driver's name and version, the same on every machine that has that driver.
+[[nodiscard]] std::string driver_version(const Device& device, const Root& root = Root::live());
+
 /// Text that changes when a device, its driver or `visibility()` does, and not at a reboot.
 [[nodiscard]] std::string driver_identity(const Root& root = Root::live());
 

@@ -6,10 +6,12 @@
 
 #include <ortwise/error.hpp>
 
+#include "base/text.hpp"
 #include "hardware/cpu.hpp"
 #include "hardware/devices.hpp"
 #include "host/drivers.hpp"
 #include "providers/catalogue.hpp"
+#include "providers/options.hpp"
 #include "schedule/matching.hpp"
 
 namespace ortwise::host {
@@ -61,13 +63,18 @@ void expect_satisfied(const Requirement& requirement, const Host& host, const st
               "run 'ortwise devices' to see what it has, or use another machine");
 }
 
-bool can_drive(const Requirement& requirement, const Host& host, const std::string& provider_token,
+bool can_drive(const Requirement& requirement, const Host& host, const Provider& provider,
                const store::Cache& cache) {
   if (requirement.kind == Requirement::Kind::none) return true;
-  const auto& spec = providers::spec_of(provider_token);
+  const auto& spec = providers::spec_of(provider);
+  auto options = providers::ort_options(provider);
+  const std::string type = lower(options["device_type"]);
+  const auto ordinal = parse_integer(options["device_id"]);
   // Nothing is known of a plugin outside the catalogue, except that it is for some accelerator.
   const bool is_unknown = std::ranges::count(providers::catalogue(), &spec) == 0;
   return std::ranges::any_of(match(requirement, host, cache).devices, [&](const Device& device) {
+    if (ordinal && device.ordinal && *ordinal != *device.ordinal) return false;
+    if (!type.empty() && type != "auto" && !contains(type, device.family)) return false;
     const auto tokens =
         device.providers.empty() ? hardware::providers_for(device, host) : device.providers;
     return is_unknown || std::ranges::count(tokens, spec.token) > 0;

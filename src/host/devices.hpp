@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <ortwise/provider.hpp>
 #include <ortwise/requirement.hpp>
 
 #include "store/records.hpp"
@@ -26,9 +27,8 @@ std::vector<std::string> find_devices(Host& host, Depth depth, const store::Cach
 void expect_satisfied(const Requirement& requirement, const Host& host,
                       const store::Cache& cache = store::Cache());
 
-/// Whether that provider could drive a device that meets the requirement. Any does for "none".
+/// Whether that provider, so set, drives a device that meets the requirement. Any does for "none".
 [[nodiscard]] bool can_drive(const Requirement& requirement, const Host& host,
-                             const std::string& provider_token,
-                             const store::Cache& cache = store::Cache());
+                             const Provider& provider, const store::Cache& cache = store::Cache());
 
 }  // namespace ortwise::host

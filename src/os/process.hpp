@@ -15,7 +15,7 @@ namespace ortwise::os {
 struct Exit {
   /// "signal 11 (Segmentation fault)", "exit status 3", ...
   std::string description;
-  /// Killed from outside, as the kernel does when memory runs out.
+  /// It was, or may have been, ended from outside, as the kernel does when memory runs out.
   bool killed = false;
 };
 

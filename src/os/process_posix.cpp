@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -201,10 +202,10 @@ Exit Child::stop(int grace_ms) {
     ::kill(-pid, SIGKILL);
     waited = wait_for(pid, status, 0);
   }
-  if (waited < 0) return {"a status that the application's SIGCHLD handling took"};
+  if (waited < 0) return {"a status that the application's SIGCHLD handling took", true};
   if (!WIFSIGNALED(status)) return {fmt::format("exit status {}", WEXITSTATUS(status))};
   return {fmt::format("signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status))),
-          WTERMSIG(status) == SIGKILL};
+          std::ranges::count(std::array{SIGKILL, SIGTERM, SIGHUP, SIGINT}, WTERMSIG(status)) > 0};
 }
 
 bool parent::attach() {

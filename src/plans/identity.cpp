@@ -8,8 +8,10 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "hardware/cpu.hpp"
+#include "hardware/devices.hpp"
 #include "model/model.hpp"
 #include "providers/catalogue.hpp"
+#include "runtime/vendor_libraries.hpp"
 
 namespace ortwise::plans {
 
@@ -19,7 +21,7 @@ HostIdentity identity_of(const Host& host) {
   for (const Device& device : host.devices.value_or(std::vector<Device>())) {
     if (!device.usable) continue;
     devices.push_back(fmt::format("{} {} {}", device.vendor, device.family, device.name));
-    drivers.push_back(device.driver);
+    drivers.push_back(hardware::driver_version(device));
   }
   std::string budget = fmt::format("{} CPUs on {} cores", host.cpu.allowed, host.cpu.cores);
   if (host.cpu.quota) budget += fmt::format(", quota {:g}", *host.cpu.quota);
@@ -50,6 +52,11 @@ std::string provider_libraries_hash(const Candidate& candidate, const store::Cac
     const auto plugin = candidate.plugins.find(provider.name);
     const bool is_plugin = plugin != candidate.plugins.end();
     if (is_plugin) hashes += content_hash(plugin->second, cache);
+    for (const os::Path& file : runtime::pip_vendor_libraries(
+             candidate.runtime, providers::spec_of(provider).vendor_folders)) {
+      hashes +=
+          file.filename().string() + std::to_string(os::stamp(file).value_or(os::FileStamp{}).size);
+    }
     // Its own library beside the runtime, and the vendor's that a wheel ships with it.
     const os::Path folder = (is_plugin ? plugin->second : candidate.runtime).parent_path();
     const std::string name = lower(providers::spec_of(provider).ort_name);

@@ -30,17 +30,19 @@ void expect_same(const std::string& then, const std::string& now, const char* wh
   throw Void(fmt::format("the {} has changed from '{}' to '{}'", what, then, now));
 }
 
-bool is_plain_value(const std::string& value) {
-  return parse_integer(value) || lower(value) == "true" || lower(value) == "false";
-}
-
-// Free text might be a library's path, and a plan may have come from anywhere.
-bool is_harmless(const providers::ProviderSpec& spec, const std::string& key,
-                 const std::string& value) {
-  return is_plain_value(value) || std::ranges::any_of(spec.options, [&](const auto& option) {
+// Anything else might be a library's path or another process's pointer, and a plan may have come
+// from anywhere.
+bool is_harmless(const providers::ProviderSpec& spec, const std::string& key) {
+  return std::ranges::count(spec.other_switches, key) > 0 ||
+         std::ranges::any_of(spec.options, [&](const auto& option) {
            return (option.name == key || option.ort_key == key) &&
                   (option.type != providers::OptionType::text || option.normalize != nullptr);
          });
+}
+
+void expect_given_again(const std::string& setting, bool given) {
+  if (!given)
+    throw Void(fmt::format("it was tuned with {} set, which must be given again", setting));
 }
 
 void agree_on_provider(Provider& provider, const Demands& demands) {
@@ -49,18 +51,15 @@ void agree_on_provider(Provider& provider, const Demands& demands) {
     if (item.name == provider.name) providers::overlay(given, item);
   }
   const auto& spec = providers::spec_of(provider);
-  const auto expect_given = [&](const std::string& key) {
-    if (given.options.contains(key) || given.raw.contains(key)) return;
-    throw Void(
-        fmt::format("it was tuned with {}.{} set, which must be given again", spec.token, key));
+  const auto expect_given = [&](const std::string& key, bool is_safer_form) {
+    expect_given_again(spec.token + '.' + key, is_safer_form || is_harmless(spec, key) ||
+                                                   given.options.contains(key) ||
+                                                   given.raw.contains(key));
   };
   for (const auto& [key, value] : provider.raw) {
-    if (!is_harmless(spec, key, value)) expect_given(key);
+    expect_given(key, spec.safer.contains(key) && spec.safer.at(key) == value);
   }
-  for (const auto& [key, value] : provider.options) {
-    const auto* text = std::get_if<std::string>(&value);
-    if (text != nullptr && !is_harmless(spec, key, *text)) expect_given(key);
-  }
+  for (const auto& [key, value] : provider.options) expect_given(key, false);
   const auto planned = providers::ort_options(provider);
   providers::overlay(provider, given);
   if (!providers::is_cpu(provider) && providers::ort_options(provider) != planned) {
@@ -85,9 +84,11 @@ void agree_on_settings(SessionSettings& settings, SessionSettings given) {
     throw Void(fmt::format("it uses {} threads, and the limit given is {}",
                            *settings.intra_op_threads, limit));
   }
-  for (const auto& [key, value] : settings.entries) {
-    if (is_plain_value(value) || given.entries.contains(key)) continue;
-    throw Void(fmt::format("it was tuned with {} set, which must be given again", key));
+  // These change what the model takes or gives, and the tuner never sets them by itself.
+  for (const auto& [key, value] : settings.entries)
+    expect_given_again(key, given.entries.contains(key));
+  for (const auto& [name, size] : settings.fixed_dimensions) {
+    expect_given_again("the dimension " + name, given.fixed_dimensions.contains(name));
   }
   settings.custom_op_libraries = std::exchange(given.custom_op_libraries, {});
   Json planned = in_full(settings);
@@ -124,7 +125,8 @@ class Matcher {
  private:
   void place(Entry& entry, const Plan& plan) const {
     Candidate& candidate = entry.candidate;
-    if (demands_.tolerance && entry.verdict.verification.error > *demands_.tolerance) {
+    if (demands_.tolerance && *demands_.tolerance < entry.verdict.tolerance &&
+        entry.verdict.verification.error > *demands_.tolerance) {
       throw Void(fmt::format("its error of {:.2g} is above the tolerance given",
                              *entry.verdict.verification.error));
     }
@@ -163,6 +165,14 @@ class Matcher {
 };
 
 }  // namespace
+
+void expect_same_variant(const Entry& entry, const store::Cache& cache) {
+  const os::Path& file = entry.candidate.variant;
+  if (file.empty() || model::fingerprint(Model::open(file), cache) == entry.variant_fingerprint)
+    return;
+  throw Error(ErrorCode::bad_model, "cannot use the variant " + file.string(),
+              "it has changed since the plan was made", "run 'ortwise tune' again");
+}
 
 Match find_plan(const Model& model, const host::Machine& machine, const Demands& demands,
                 const store::Cache& cache) {

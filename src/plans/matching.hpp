@@ -29,4 +29,7 @@ struct Match {
 [[nodiscard]] Match find_plan(const Model& model, const host::Machine& machine,
                               const Demands& demands, const store::Cache& cache);
 
+/// Throws bad_model if the entry's variant has changed since it was matched.
+void expect_same_variant(const Entry& entry, const store::Cache& cache);
+
 }  // namespace ortwise::plans

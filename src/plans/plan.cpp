@@ -58,6 +58,10 @@ Entry read_entry(const Json& json, const std::string& origin) {
   if (entry.candidate.providers.empty()) {
     throw_bad_field(origin, "providers", "a list of providers", json.value("providers", Json()));
   }
+  if (entry.candidate.settings.intra_op_threads.value_or(0) < 1) {
+    throw_bad_field(origin, "session", "settings with intra_op_threads",
+                    json.value("session", Json()));
+  }
   if (check.at("verified").get<bool>()) {
     Verification& verification = entry.verdict.verification;
     verification.status = Status::verified;

@@ -35,7 +35,7 @@ host::Machine machine_for(const Model& model, const Options& options, const stor
 
 std::string why_ruled_out(const Candidate& candidate, const Requirement& requirement,
                           const Host& host) {
-  if (host::can_drive(requirement, host, candidate.providers.front().name)) return {};
+  if (host::can_drive(requirement, host, candidate.providers.front())) return {};
   return fmt::format("it drives no device that satisfies '{}'", to_string(requirement));
 }
 

@@ -46,6 +46,7 @@ void LiveCheck::check(Selected& selected, const Selector& selector, const Inputs
   }
   if (why) {
     verdict.reject_answer(fmt::format("{}, on a call with {}", *why, shapes_text(inputs)));
+    trial::convict(model, selected.candidate, selector.cache(), verdict);
   } else {
     verdict.credit(comparison, real ? Verification::Basis::real : Verification::Basis::generated);
   }

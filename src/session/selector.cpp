@@ -62,7 +62,7 @@ Selected Selector::next(Report& report) {
   std::optional<Selected> selected;
   if (const plans::Entry* entry = std::exchange(planned_, nullptr)) {
     const Choice choice{entry->candidate, "the tuner found: " + plans::describe(entry->candidate)};
-    selected = attempt(choice, &entry->verdict, reference, report);
+    selected = attempt(choice, entry, reference, report);
   }
   report.source = selected ? Source::plan : request_.source;
   if (!selected) report.skipped = skipped_;
@@ -85,7 +85,7 @@ Selected Selector::next(Report& report) {
   return std::move(*selected);
 }
 
-std::optional<Selected> Selector::attempt(const Choice& choice, const trial::Verdict* planned,
+std::optional<Selected> Selector::attempt(const Choice& choice, const plans::Entry* planned,
                                           trial::Reference& reference, Report& report) {
   Candidate candidate = choice.candidate;
   const std::string name = candidate.providers.front().name;
@@ -96,16 +96,20 @@ std::optional<Selected> Selector::attempt(const Choice& choice, const trial::Ver
   try {
     candidate = host::place_on(context_->machine, candidate);
     model::expect_supported(model_, host::runtime_of(context_->machine, candidate).version);
+    if (planned != nullptr) plans::expect_same_variant(*planned, cache_);
     placed = true;
     engine::expect_bridge_free(candidate);
     if (is_reference) {
       selected.verdict.verification.status = Verification::Status::reference;
-    } else if (planned != nullptr && (planned->verification.basis || !options_.verify)) {
-      selected = recall(candidate, *planned);
+    } else if (planned != nullptr && (planned->verdict.verification.basis || !options_.verify)) {
+      selected = recall(candidate, planned->verdict);
     } else {
       selected = judge(candidate, reference, report);
       reference.rest();
       weigh_speed(selected.verdict, candidate, report);
+    }
+    if (!is_reference && options_.verify) {
+      trial::apply_conviction(model_, candidate, cache_, selected.verdict);
     }
     if (selected.verdict.outcome == Outcome::used) {
       selected.candidate = candidate;
@@ -154,6 +158,8 @@ Selected Selector::judge(const Candidate& candidate, trial::Reference& reference
   }
   trial::Trial trial(model_, candidate, reference, options_);
   trial::Verdict& verdict = selected.verdict = trial.judge();
+  // The worker reads the file anew, so its verdict may be about another model.
+  model::expect_unchanged(model_);
   if (verdict.outcome == Outcome::used && request_.source == Source::policy) {
     verdict.speed.emplace();
     trial.measure(verdict);

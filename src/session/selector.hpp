@@ -46,7 +46,7 @@ class Selector {
   [[nodiscard]] const store::Cache& cache() const { return cache_; }
 
  private:
-  std::optional<Selected> attempt(const Choice& choice, const trial::Verdict* planned,
+  std::optional<Selected> attempt(const Choice& choice, const plans::Entry* planned,
                                   trial::Reference& reference, Report& report);
   [[nodiscard]] Selected recall(const Candidate& candidate, const trial::Verdict& planned) const;
   Selected judge(const Candidate& candidate, trial::Reference& reference, Report& report);

@@ -88,6 +88,17 @@ bool is_entry(const os::Path& path) {
          (!path.has_extension() || path.extension() == ".part");
 }
 
+void remove_old_records(const Cache& cache) {
+  const auto too_old = fs::file_time_type::clock::now() - std::chrono::days(180);
+  for (const char* kind : {"fingerprints", "hashes", "plugins", "runtimes", "verdicts"}) {
+    for (const std::string& name : os::list_folder(cache.root() / kind)) {
+      const os::Path file = cache.root() / kind / name;
+      std::error_code ignored;
+      if (is_entry(file.stem()) && fs::last_write_time(file, ignored) < too_old) remove_entry(file);
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<os::Path> find_sealed(const Cache& cache, std::string_view kind,
@@ -149,8 +160,9 @@ void discard(const Cache& cache, std::string_view kind, std::string_view key) {
   if (cache.enabled()) remove_entry(cache.path(kind, key));
 }
 
-void evict(const Cache& cache) {
+void evict(const Cache& cache, const os::Path& in_use) {
   if (!cache.enabled()) return;
+  remove_old_records(cache);
   struct Entry {
     fs::file_time_type used;
     std::uint64_t size;
@@ -176,6 +188,7 @@ void evict(const Cache& cache) {
   const std::uint64_t limit = size_limit();
   for (const Entry& entry : entries) {
     if (total <= limit) break;
+    if (entry.path == in_use) continue;
     remove_entry(entry.path);
     total -= entry.size;
   }

@@ -43,7 +43,8 @@ class Draft {
 
 void discard(const Cache& cache, std::string_view kind, std::string_view key);
 
-/// Removes the least recently used entries until the cache is within its limit.
-void evict(const Cache& cache);
+/// Removes the least recently used entries until the cache is within its limit, and records that
+/// are months old. `in_use` stays, even if it is over the limit by itself.
+void evict(const Cache& cache, const os::Path& in_use = {});
 
 }  // namespace ortwise::store

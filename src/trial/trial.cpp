@@ -38,6 +38,11 @@ bool is_missing_support(const std::string& text) {
                              "is not available", "capable device"});
 }
 
+std::string conviction_key(const Model& model, Candidate candidate, const store::Cache& cache) {
+  candidate.settings = {};
+  return engine::identity(model, candidate, cache) + " on a real call";
+}
+
 bool names_inputs(const Options& options) {
   return !options.samples.empty() || !options.shapes.empty();
 }
@@ -93,7 +98,8 @@ void Trial::examine(Verdict& verdict) {
   if (reference_.stopped() == worker::Lost::Why::timed_out) {
     verdict.cpu_given_ms = time_given_ms(options_);
   }
-  verdict.passing = reference_.stopped() == worker::Lost::Why::out_of_memory;
+  verdict.passing = reference_.stopped() == worker::Lost::Why::out_of_memory ||
+                    (reference_.hopeless() && is_shortage(reference_.problem()));
   if (!has_samples || model::is_random(model_)) run_once();
   if (!has_samples) return;
   if (model::is_random(model_)) engine_.open(reference_.model(), candidate_, /*use_cache=*/false);
@@ -249,6 +255,18 @@ std::string verdict_key(const Model& model, const Candidate& candidate, const Op
 bool still_holds(const Verdict& verdict, const Options& options) {
   if (verdict.refused_inputs) return !names_inputs(options);
   return verdict.cpu_given_ms == 0 || verdict.cpu_given_ms >= time_given_ms(options);
+}
+
+void convict(const Model& model, const Candidate& candidate, const store::Cache& cache,
+             const Verdict& verdict) {
+  if (cache.enabled()) save_verdict(cache, conviction_key(model, candidate, cache), verdict);
+}
+
+void apply_conviction(const Model& model, const Candidate& candidate, const store::Cache& cache,
+                      Verdict& verdict) {
+  if (!cache.enabled() || verdict.outcome != Outcome::used) return;
+  const auto earlier = load_verdict(cache, conviction_key(model, candidate, cache));
+  if (earlier && verdict.tolerance <= earlier->tolerance) verdict.reject_answer(earlier->reason);
 }
 
 bool has_empty_tensor(const Inputs& inputs) {

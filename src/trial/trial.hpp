@@ -55,6 +55,14 @@ class Trial {
 /// False if these options could overturn a stored verdict, with other inputs or with more time.
 [[nodiscard]] bool still_holds(const Verdict& verdict, const Options& options);
 
+/// Remembers a wrong answer on a real call. Generated inputs may never show that fault again, so
+/// it outweighs any later trial or plan, whatever their session settings.
+void convict(const Model& model, const Candidate& candidate, const store::Cache& cache,
+             const Verdict& verdict);
+/// Turns a passing verdict into that wrong answer, unless its tolerance is wider.
+void apply_conviction(const Model& model, const Candidate& candidate, const store::Cache& cache,
+                      Verdict& verdict);
+
 /// Whether one of the inputs has no elements.
 [[nodiscard]] bool has_empty_tensor(const Inputs& inputs);
 

@@ -85,7 +85,7 @@ class Search {
   // In heats that fit in memory, each against the leader so far. Only the winner stays entered.
   Id race(Id leader, const std::vector<Id>& challengers) {
     for (auto next = challengers.begin(); next != challengers.end() && lab_.has_time();) {
-      if (!lab_.enter(leader)) break;
+      if (!revive(leader)) break;
       std::vector<Runner> heat;
       for (; next != challengers.end() && heat.size() < largest_heat && lab_.has_time(); ++next) {
         if (!heat.empty() && !lab_.has_room()) break;
@@ -93,8 +93,22 @@ class Search {
         if (*next != leader && lab_.enter(*next)) heat.push_back({*next});
       }
       leader = run_heat(leader, heat);
+      revive(leader);
     }
     return leader;
+  }
+
+  // Enters the leader, or if it has dropped out, the best so far in its place.
+  bool revive(Id& leader) {
+    while (lab_.has_time()) {
+      if (lab_.enter(leader)) return true;
+      if (!lab_.has_time() || scores_.size() == 1) break;
+      scores_.erase(leader);
+      leader = std::ranges::max_element(scores_, {}, [](const auto& entry) {
+                 return entry.second;
+               })->first;
+    }
+    return false;
   }
 
   Id run_heat(Id leader, std::vector<Runner>& heat) {

@@ -24,7 +24,8 @@ void add_once(std::vector<Candidate>& list, Candidate candidate) {
 }  // namespace
 
 bool Space::admits(const Candidate& candidate) const {
-  return reduced_precision_ || !reduces_precision(candidate);
+  return leeway_.all || candidate.providers.front().name == leeway_.provider ||
+         !reduces_precision(candidate);
 }
 
 std::vector<std::vector<Provider>> Space::chains() const {

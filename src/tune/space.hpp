@@ -10,13 +10,20 @@
 
 namespace ortwise::tuning {
 
+/// Who may compute in reduced precision.
+struct Leeway {
+  bool all = false;
+  /// The untuned choice's provider, if it does so already.
+  std::string provider;
+};
+
 /// The ways to run a model here, apart from what the request holds fixed.
 class Space {
  public:
-  /// `reduced_precision` admits options that compute in fewer bits. The references must outlive it.
+  /// The references must outlive it.
   Space(const host::Machine& machine, const session::Request& request, const TuneOptions& how,
-        bool reduced_precision)
-      : machine_(machine), request_(request), how_(how), reduced_precision_(reduced_precision) {}
+        Leeway leeway)
+      : machine_(machine), request_(request), how_(how), leeway_(std::move(leeway)) {}
 
   /// One candidate for each runtime, provider, device and variant, with default settings.
   /// Those that can only reduce precision are among them.
@@ -26,7 +33,6 @@ class Space {
   [[nodiscard]] std::vector<Candidate> neighbours(const Candidate& candidate) const;
 
   [[nodiscard]] bool admits(const Candidate& candidate) const;
-  [[nodiscard]] bool admits_reduced_precision() const { return reduced_precision_; }
 
  private:
   [[nodiscard]] std::vector<std::vector<Provider>> chains() const;
@@ -36,7 +42,7 @@ class Space {
   const host::Machine& machine_;
   const session::Request& request_;
   const TuneOptions& how_;
-  bool reduced_precision_;
+  Leeway leeway_;
 };
 
 }  // namespace ortwise::tuning

@@ -27,13 +27,12 @@ constexpr double hopeless_speedup = 0.25;
 // What Ctrl-C leaves for confirming the best so far.
 constexpr double stopping_ms = 10000;
 
-void validate(const Model& model, const TuneOptions& how) {
+void validate(const TuneOptions& how) {
   if (how.callers < 1 || !(how.budget.count() > 0) || how.memory_limit == 0U) {
     throw Error(ErrorCode::bad_option, "cannot tune with these options",
                 "the callers, the budget and the memory limit must all be positive",
                 "leave them at their defaults, or give positive ones");
   }
-  for (const auto& file : how.variants) static_cast<void>(engine::open_variant(model, file));
   plans::expect_shelf_writable();
 }
 
@@ -43,20 +42,32 @@ Options without_tolerance(Options options) {
   return options;
 }
 
+std::vector<Model> open_variants(const Model& model, const TuneOptions& how) {
+  std::vector<Model> variants;
+  variants.reserve(how.variants.size());
+  for (const auto& file : how.variants) variants.push_back(engine::open_variant(model, file));
+  return variants;
+}
+
+Leeway leeway(const Model& model, const Options& options, const Candidate& untuned) {
+  return {options.tolerance > trial::base_tolerance(false) ||
+              trial::has_reduced_precision(model.info(), false),
+          engine::traits_of(untuned).reduces_precision ? untuned.providers.front().name : ""};
+}
+
 class Tuner {
  public:
   Tuner(const Model& model, const Options& options, const TuneOptions& how)
       : model_(model),
         how_(how),
+        variants_(open_variants(model, how)),
         context_(std::make_shared<session::Context>(model, options, runtime::Extent::everything)),
         untuned_(session::Selector(context_, without_tolerance(options)).choose()),
-        reduced_(trial::has_reduced_precision(
-            model.info(), engine::traits_of(untuned_.candidate).reduces_precision)),
-        options_(with_tolerance(options)),
+        options_(options),
         reference_(model, context_->cpu, options_),
         workload_(make_workload(model, options_, how, context_->request.settings, reference_)),
         space_(context_->machine, context_->request, how,
-               reduced_ || *options_.tolerance > trial::base_tolerance(false)),
+               leeway(model, options, untuned_.candidate)),
         lab_(model, options_, how, space_, workload_, reference_, clock_) {}
 
   TuneResult run() {
@@ -72,11 +83,6 @@ class Tuner {
   }
 
  private:
-  [[nodiscard]] Options with_tolerance(Options options) const {
-    options.tolerance = options.tolerance.value_or(trial::base_tolerance(reduced_));
-    return options;
-  }
-
   [[nodiscard]] double budget_ms() const { return how_.budget.count() * 1000; }
 
   [[noreturn]] void throw_untuned_failed() {
@@ -85,9 +91,24 @@ class Tuner {
                 verdict.reason, "check the inputs and shapes with 'ortwise run' first");
   }
 
+  // Its stored verdict knows nothing of this workload. If it is wrong on it, the CPU is what a
+  // session would end up on.
+  void check_untuned() {
+    if (engine::traits_of(untuned_.candidate).is_reference) return;
+    const Options terms = without_tolerance(options_);
+    untuned_.verdict = trial::Trial(model_, untuned_.candidate, reference_, terms).judge();
+    if (untuned_.verdict.outcome == Outcome::used || context_->request.named ||
+        session::needs_accelerator(options_)) {
+      return;
+    }
+    untuned_ = {.candidate = context_->cpu,
+                .verdict = {.verification = {.status = Verification::Status::reference}}};
+  }
+
   // Measures the untuned choice, which says how much time the confirmation will need.
   void start() {
     if (options_.verify) static_cast<void>(reference_.samples());
+    check_untuned();
     reference_.rest();
     lab_.begin(never, {});
     Arm& arm = lab_.arms()[lab_.add(untuned_.candidate)];
@@ -113,8 +134,7 @@ class Tuner {
     };
     std::vector<Id> families;
     for (const Candidate& candidate : space_.families()) {
-      if (host::can_drive(options_.requirement, context_->machine.host,
-                          candidate.providers[0].name)) {
+      if (host::can_drive(options_.requirement, context_->machine.host, candidate.providers[0])) {
         families.push_back(lab_.add(candidate));
       }
     }
@@ -212,7 +232,8 @@ class Tuner {
     hardware::name_cpu(hardware::Root::live(), cpu);
     result.machine = fmt::format("{}, {}{}", cpu.model, host.cpu_budget,
                                  host.devices.empty() ? "" : ", " + host.devices);
-    result.tolerance = *options_.tolerance;
+    result.tolerance = options_.tolerance.value_or(
+        std::max(trial::base_tolerance(false), untuned_.verdict.tolerance));
     if (how_.objective == Objective::memory) {
       result.baseline_bytes = static_cast<std::uint64_t>(confirmed.untuned.cost);
       result.best_bytes = static_cast<std::uint64_t>(confirmed.best.cost);
@@ -231,7 +252,8 @@ class Tuner {
          "the shapes were guessed; real inputs or shapes give a better plan");
     note(how_.stop.stop_requested(), "it was stopped early, and kept the best so far");
     note(cut_short_ && !how_.stop.stop_requested(), "the budget ran out before the search did");
-    note(too_few_rounds_, "there was no time to confirm a gain; raise the budget");
+    note(too_few_rounds_,
+         "there was no time to confirm a gain, so any earlier plan stays; raise the budget");
     note(context_->request.named,
          "the plan is used only by sessions that name no provider, fallback or policy");
   }
@@ -255,17 +277,18 @@ class Tuner {
       if (hot) plan.hot.push_back(entry(*hot));
     }
     model::expect_unchanged(model_);
-    plans::shelve(plan);
+    std::ranges::for_each(variants_, model::expect_unchanged);
+    // Having had no time to confirm anything is no reason to lose an earlier plan.
+    if (!too_few_rounds_ || !context_->find_plan().plan) plans::shelve(plan);
     return plan.id();
   }
 
   Stopwatch clock_;
   Model model_;
   const TuneOptions& how_;
+  std::vector<Model> variants_;
   std::shared_ptr<session::Context> context_;
   session::Selected untuned_;
-  /// Whether the untuned choice computes in reduced precision.
-  bool reduced_;
   Options options_;
   trial::Reference reference_;
   Workload workload_;
@@ -282,6 +305,6 @@ class Tuner {
 
 ortwise::TuneResult ortwise::tune(const Model& model, const Options& options,
                                   const TuneOptions& how) {
-  tuning::validate(model, how);
+  tuning::validate(how);
   return tuning::Tuner(model, options, how).run();
 }

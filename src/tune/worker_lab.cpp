@@ -69,7 +69,9 @@ const Options& WorkerLab::options_for(const Candidate& candidate) const {
   return is_steady() && engine::traits_of(candidate).cpu_only ? uncached_ : options_;
 }
 
-bool WorkerLab::has_time() { return clock_.ms() < until_ms_ && !stop_.stop_requested(); }
+bool WorkerLab::has_time() {
+  return clock_.ms() + reopening_ms_ < until_ms_ && !stop_.stop_requested();
+}
 
 std::uint64_t WorkerLab::memory_in_use() const {
   std::uint64_t total = 0;
@@ -115,7 +117,8 @@ bool WorkerLab::enter(Id id) {
   log(LogLevel::info, "trying " + name);
 
   const bool is_new = !arm.verdict;
-  // The untuned choice has to run, whatever it needs.
+  const double entered_ms = clock_.ms();
+  // One that has fitted before must be able to come back, as a leader or to be confirmed.
   const std::uint64_t room =
       is_new ? memory_limit_ - std::min(memory_limit_ - 1, memory_in_use()) : 0;
   const double trial_ends =
@@ -137,7 +140,10 @@ bool WorkerLab::enter(Id id) {
     if (!arm.in_running()) return;
     warm_up(arm);
     largest_worker_ = std::max(largest_worker_, engine.resident_bytes());
-    engine.limit([this] { return !has_time(); }, 0);
+    engine.limit([this] { return !has_time(); }, room);
+    if (is_new && !engine::traits_of(arm.candidate).compiles) {
+      reopening_ms_ = std::max(reopening_ms_, std::min(clock_.ms() - entered_ms, budget_ms / 10));
+    }
   });
 }
 
@@ -147,11 +153,14 @@ void WorkerLab::judge(Arm& arm) {
     verdict.reason = has_time() ? "its trial took more than its share of the budget"
                                 : "the search ended during its trial";
   }
+  reference_.rest();
+  if (options_.verify)
+    trial::apply_conviction(model_, arm.candidate, store::Cache(options_.cache), verdict);
   if (verdict.outcome != Outcome::used) return;
   const bool unchecked = verdict.verification.status != Verification::Status::verified;
   if (options_.verify && unchecked && !engine::traits_of(arm.candidate).is_reference) {
     verdict = out(Outcome::failed, "its answers cannot be checked: " + verdict.verification.note);
-  } else if (!arm.candidate.variant.empty() && !space_.admits_reduced_precision() &&
+  } else if (!arm.candidate.variant.empty() && options_.tolerance <= trial::base_tolerance(false) &&
              is_coarser(Model::open(arm.candidate.variant).info(), model_.info())) {
     verdict.outcome = Outcome::unavailable;
     verdict.reason = "it reduces precision, which needs a tolerance";

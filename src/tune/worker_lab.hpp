@@ -33,7 +33,7 @@ struct Arm {
 /// The lab of real workers, one for each entered candidate.
 class WorkerLab : public Lab {
  public:
-  /// `options.tolerance` is what candidates are held to. All references must outlive it.
+  /// All references must outlive it.
   WorkerLab(Model model, const Options& options, const TuneOptions& how, const Space& space,
             const Workload& workload, trial::Reference& reference, const Stopwatch& clock);
 
@@ -79,6 +79,8 @@ class WorkerLab : public Lab {
   const Stopwatch& clock_;
   std::uint64_t memory_limit_;
   std::uint64_t largest_worker_ = 0;
+  /// Kept back from the search, since the confirmation opens the winners again.
+  double reopening_ms_ = 0;
   std::deque<Arm> arms_;
 
   double until_ms_ = 0;

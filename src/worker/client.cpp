@@ -90,7 +90,12 @@ Message Client::exchange(const Message& request, const Limits& limits) {
               fmt::format("it was stopped at {} MiB of memory", limits.memory_bytes >> 20U));
     }
     const int seconds = static_cast<int>(watch.ms() / 1000);
-    if (limits.progress && seconds > std::exchange(seconds_told, seconds)) limits.progress(seconds);
+    if (!limits.progress || seconds == std::exchange(seconds_told, seconds)) return;
+    try {
+      limits.progress(seconds);
+    } catch (const std::exception& error) {
+      give_up(Lost::Why::timed_out, fmt::format("the application stopped it: {}", error.what()));
+    }
   };
   try {
     write_message(request, [&](auto bytes) {

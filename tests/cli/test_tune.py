@@ -158,6 +158,7 @@ def test_an_imported_plan_is_held_to_this_machine(tuned):
     assert tuned.json("run", "m.onnx")["source"] == "plan"
 
     assert "version 2" in imported(lambda plan: plan.update(version=2), 2)["error"]["cause"]
+    imported(lambda plan: plan["general"]["session"].pop("intra_op_threads"), 2)
     assert "whole plan" in imported(lambda plan: plan.pop("general"), 2)["error"]["cause"]
     imported(lambda plan: plan["model"].update(fingerprint="../" * 10 + "xx"), 2)
     assert plan_files(tuned) == []
@@ -402,3 +403,44 @@ def test_the_page_renders_and_keeps_names_as_text(ortwise):
     assert dom.count("<tr>") == 1 + len(result["candidates"])
     assert dom.count("<circle") == sum(c["speedup"] is not None for c in result["candidates"])
     assert '<g class="wrong-answer">' in dom and result["machine"] in dom
+
+
+def test_a_provider_caught_on_a_real_call_is_not_brought_back(ortwise):
+    migraphx = "MIGraphXExecutionProvider"
+    rules = [{"fault": "wrong", "if_first_value": 7}]
+    ortwise.use_fake(providers=[migraphx], behaviour={**SLOW_CPU, migraphx: rules})
+    path = scale(ortwise.folder / "m.onnx")
+    assert ortwise.json("tune", path, *HELD)["best"]["provider"] == "migraphx"
+    good, bad = np.ones((2, 4), np.float32), np.full((2, 4), 7, np.float32)
+    # A list of providers has a verdict of its own, whose probation this call ends.
+    listed = ("--fallback", "migraphx,cpu")
+    assert ortwise.run(path, {"x": good}, *listed)[0]["provider"] == "migraphx"
+    for flags in ((), listed):
+        report, outputs = ortwise.run(path, {"x": bad}, *flags)
+        np.testing.assert_array_equal(outputs["y"], 2 * bad)
+        assert report["provider"] == "cpu"
+    assert outcomes(ortwise.json("tune", path, *HELD), "migraphx") == {"wrong-answer"}
+
+
+def test_the_untuned_choice_is_checked_on_the_workload(ortwise):
+    rules = [{"fault": "wrong", "if_elements": 20}]
+    ortwise.use_fake(providers=[CUDA], behaviour={**SLOW_CPU, CUDA: rules})
+    path = scale(ortwise.folder / "m.onnx")
+    result = ortwise.json("tune", path, *HELD, "--shape", "x=5x4")
+    assert result["best"]["provider"] == "cpu" and outcomes(result, "cuda") == {"wrong-answer"}
+
+
+def test_tf32_in_the_untuned_choice_loosens_nothing_for_others(ortwise):
+    behaviour = {CUDA: [{"fault": "slow", "ms": 2}], XNNPACK: [{"fault": "wrong", "factor": 1.02}]}
+    ortwise.use_fake(providers=[CUDA, XNNPACK], behaviour={**SLOW_CPU, **behaviour})
+    result = ortwise.json("tune", scale(ortwise.folder / "m.onnx", shape="2, 4"), *HELD)
+    assert result["candidates"][0]["provider"] == "cuda"
+    assert outcomes(result, "xnnpack") == {"wrong-answer"}
+
+
+@pytest.mark.parametrize("setting", ["fixed_dimensions.n=2", "session.set_denormal_as_zero=1"])
+def test_what_was_held_and_changes_the_model_must_be_given_again(ortwise, setting):
+    path = scale(ortwise.folder / "m.onnx")
+    ortwise("tune", path, *HELD, "--session-option", setting)
+    assert ortwise.json("run", path, "--session-option", setting)["source"] == "plan"
+    assert "must be given again" in why_no_plan(ortwise)

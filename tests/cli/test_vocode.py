@@ -142,3 +142,15 @@ def test_takes_the_shared_flags_and_its_own_variables(ortwise, vocoder):
     assert (report["source"], report["label"], report["threads"]) == ("fallback", "ORT/CPU", 3)
     flags = ["--output", "out.wav", "--provider", "cuda"]
     assert "cuda" in ortwise.error("vocode", vocoder, "codes.npy", *flags, status=3)["message"]
+
+
+def test_openvino_cannot_spoil_the_audio(ortwise, tmp_path):
+    # As the published model does, which OpenVINO 1.24.1 turns into zeros.
+    clipped = "kept = Clip(ids, zero) values = Cast<to = 1>(kept)"
+    path = save_model(tmp_path / "v.onnx", VOCODER.replace("values = Cast<to = 1>(ids)", clipped))
+    codes = some_codes(40)
+    ortwise.use("cpu", "openvino")
+    for flags in ((), ("--chunk", 16, "--context", 40)):
+        report, audio = vocode(ortwise, path, codes, "--fallback", "openvino,cpu", *flags)
+        assert report["attempts"][0]["provider"] == "openvino"
+        assert relative_error(audio, audio_of(path, codes)) < 1e-4

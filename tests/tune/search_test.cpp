@@ -19,7 +19,7 @@ class ScriptedLab : public Lab {
       : costs(std::move(true_costs)), random_(seed) {}
 
   bool enter(Id id) override {
-    if (wrong.contains(id)) return false;
+    if (wrong.contains(id) || (crashing.contains(id) && measured[id] > lifetime)) return false;
     live.insert(id);
     most_live = std::max(most_live, live.size());
     return true;
@@ -29,7 +29,7 @@ class ScriptedLab : public Lab {
     EXPECT_TRUE(live.contains(id)) << id;
     ++measured[id];
     ++steps;
-    if (crashing.contains(id) && measured[id] > 2) return std::nullopt;
+    if (crashing.contains(id) && measured[id] > lifetime) return std::nullopt;
     const double drift = std::pow(2, std::sin(steps / 150.0));
     const double spike = std::bernoulli_distribution(0.05)(random_) ? 1.6 : 1;
     return costs.at(id) * drift * spike * std::lognormal_distribution(0.0, noise)(random_);
@@ -53,6 +53,7 @@ class ScriptedLab : public Lab {
   std::map<Id, std::vector<Id>> links;
   std::set<Id> wrong;
   std::set<Id> crashing;
+  int lifetime = 2;
   double noise = 0.02;
   std::size_t room = 100;
   int budget = 100000;
@@ -104,6 +105,14 @@ TEST(Search, NeverTimesAWrongAnswerAndNeverPicksACrash) {
   lab.links = {{0, {3}}};
   EXPECT_EQ(search(lab, 0, {1, 2}), 3U);
   EXPECT_EQ(lab.measured[1], 0);
+}
+
+TEST(Search, GoesOnWithTheNextBestWhenTheLeaderCrashes) {
+  ScriptedLab lab({10, 5, 7, 5.1, 6});
+  lab.crashing = {1};
+  lab.lifetime = 8;
+  lab.links = {{1, {3}}, {2, {4}}};
+  EXPECT_THAT(search(lab, 0, {1, 2}), testing::AnyOf(3U, 4U));
 }
 
 TEST(Search, KeepsToItsTimeAndMemory) {
