@@ -29,6 +29,8 @@ std::vector<Candidate> whole_space(const session::Context& context, const Case& 
   std::vector<Candidate> all = space.families();
   for (std::size_t i = 0; i < all.size(); ++i) {
     for (Candidate& next : space.neighbours(all[i])) {
+      // One thread has no pool to spin.
+      if (next.settings.intra_op_threads == 1) next.settings.spinning.reset();
       if (std::ranges::count(all, next) == 0) all.push_back(std::move(next));
     }
   }
