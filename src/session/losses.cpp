@@ -44,6 +44,7 @@ Error nothing_works(const Request& request, const Report& report) {
   if (request.source == Source::explicit_list) {
     const Attempt& first = report.attempts.front();
     std::vector<std::string> names;
+    names.reserve(request.list.size());
     for (const Provider& provider : request.list) names.push_back(provider.name);
     std::string cause = first.reason;
     if (report.attempts.size() > 1)

@@ -65,7 +65,7 @@ void fill_from_cpu_options(SessionSettings& settings, const std::vector<Provider
 }
 
 void validate_limits(const Options& options) {
-  if (options.tolerance && !(*options.tolerance >= 0 && std::isfinite(*options.tolerance))) {
+  if (options.tolerance && (*options.tolerance < 0 || !std::isfinite(*options.tolerance))) {
     throw Error(ErrorCode::bad_option, fmt::format("{} is not a tolerance", *options.tolerance),
                 "a tolerance is a relative error, so it is 0 or more", "give one such as 0.01");
   }

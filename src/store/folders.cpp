@@ -103,7 +103,7 @@ void remove_old_records(const Cache& cache) {
 
 std::optional<os::Path> find_sealed(const Cache& cache, std::string_view kind,
                                     std::string_view key) {
-  const os::Path folder = cache.path(kind, key);
+  os::Path folder = cache.path(kind, key);
   if (!cache.enabled() || !os::stamp(folder)) return std::nullopt;
   try {
     if (read_record(folder / seal_name) == checksums(folder)) {

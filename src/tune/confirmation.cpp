@@ -60,10 +60,10 @@ Confirmed confirm(Id untuned, Lineup winners, const std::vector<double>& weights
     return Reading{median(totals(rounds, weights, side, &Reading::cost)),
                    median(totals(rounds, weights, side, &Reading::ms))};
   };
-  result.lineup = winners;
   result.speedup = summarise(gains(rounds, weights, untuned_side, whole_lineup));
   result.untuned = typical(untuned_side);
   result.best = typical(whole_lineup);
+  result.lineup = std::move(winners);
   return result;
 }
 

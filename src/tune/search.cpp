@@ -53,6 +53,7 @@ class Search {
   Id run(Id start, const std::vector<Id>& families) {
     Id champion = race(start, families);
     std::vector<Id> ranking;
+    ranking.reserve(scores_.size());
     for (const auto& entry : scores_) ranking.push_back(entry.first);
     std::ranges::stable_sort(ranking, std::greater(), [&](Id id) { return scores_[id]; });
     std::ranges::stable_partition(ranking, [&](Id id) { return id == champion; });
