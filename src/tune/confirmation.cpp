@@ -54,6 +54,7 @@ Confirmed confirm(Id untuned, Lineup winners, const std::vector<double>& weights
     std::vector<double> only(weights.size());
     only[load] = 1;
     if (!holds(gains(rounds, only, general_side, whole_lineup))) winners.hot[load].reset();
+    result.speedup_by_load.push_back(summarise(gains(rounds, only, untuned_side, whole_lineup)));
     result.untuned_ms_by_load.push_back(median(totals(rounds, only, untuned_side, &Reading::ms)));
   }
   const auto typical = [&](const Side& side) {
@@ -61,6 +62,7 @@ Confirmed confirm(Id untuned, Lineup winners, const std::vector<double>& weights
                    median(totals(rounds, weights, side, &Reading::ms))};
   };
   result.speedup = summarise(gains(rounds, weights, untuned_side, whole_lineup));
+  result.general_speedup = summarise(gains(rounds, weights, untuned_side, general_side));
   result.untuned = typical(untuned_side);
   result.best = typical(whole_lineup);
   result.lineup = std::move(winners);

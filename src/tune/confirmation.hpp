@@ -37,6 +37,9 @@ struct Confirmed {
   Reading untuned;
   Reading best;
   std::vector<double> untuned_ms_by_load;
+  /// Of the general engine over the whole workload, and of what serves each load on that load.
+  Speedup general_speedup;
+  std::vector<Speedup> speedup_by_load;
   /// Whether more rounds could hardly change the outcome.
   bool settled = false;
 };

@@ -178,7 +178,7 @@ std::string to_html(const TuneResult& result) {
                                       result.tolerance, to_string(result.basis)));
   for (const std::string& note : result.notes) page += fact("Note", note);
   page += "</dl>\n<h2>Speed against error</h2>\n" + Chart(result).svg() +
-          "<p class=\"soft\">Green is in the plan. Bars are intervals from the search's paired "
+          "<p class=\"soft\">Green is in the plan. Bars are intervals from paired "
           "rounds. A red cross gave a wrong answer and was never timed.</p>\n"
           "<h2>Candidates</h2>\n<table><thead><tr><th>Candidate</th><th>Outcome</th><th>ms</th>"
           "<th>Speed-up</th><th>Error</th><th>Nodes</th><th>Why</th></tr></thead><tbody>\n";

@@ -29,7 +29,20 @@ std::string why_it_lost(const Speedup& own, const Speedup& winners) {
   return fmt::format("{:.2f} times the winner's cost", behind);
 }
 
-Contestant contestant(const std::deque<Arm>& arms, Id id, Id rival, const host::Machine& machine) {
+// The search chains ratios from leader to leader, so a lucky round flatters a winner and all that
+// were measured through it. They are scaled to the winner's confirmed figure.
+Speedup corrected(const Arm& arm, const Arm& winner, const Speedup& confirmed) {
+  if (&arm == &winner) return confirmed;
+  const Speedup& own = arm.speedup.value();
+  const bool through_winner = !arm.candidate.shapes.empty() ||
+                              arm.candidate.providers[0].name == winner.candidate.providers[0].name;
+  const double scale = through_winner ? confirmed.value / winner.speedup.value().value : 1;
+  return {scale * own.value, scale * own.low, scale * own.high};
+}
+
+// `rivals` is the confirmed speed-up of the winner that it competed with.
+Contestant contestant(const std::deque<Arm>& arms, Id id, Id rival, const Speedup& rivals,
+                      const host::Machine& machine) {
   const Arm& arm = arms[id];
   Contestant result{.provider = arm.candidate.providers.front().name,
                     .description = fmt::format("{} on {}", plans::describe(arm.candidate),
@@ -41,7 +54,8 @@ Contestant contestant(const std::deque<Arm>& arms, Id id, Id rival, const host::
                     .placement = arm.verdict->placement};
   if (arm.verdict->verification.status == Verification::Status::reference) result.error = 0;
   if (result.outcome != Outcome::used) return result;
-  result.speedup = arm.speedup;
+  if (arm.speedup)
+    result.speedup = id == untuned_id ? Speedup() : corrected(arm, arms[rival], rivals);
   if (!arm.ms.empty()) result.ms = median(arm.ms);
   if (id == rival) {
     result.reason =
@@ -49,7 +63,7 @@ Contestant contestant(const std::deque<Arm>& arms, Id id, Id rival, const host::
     if (id == untuned_id) result.reason = "nothing clearly beats it for any shape";
   } else if (arm.speedup) {
     result.outcome = Outcome::slower;
-    result.reason = why_it_lost(*arm.speedup, arms[rival].speedup.value());
+    result.reason = why_it_lost(*result.speedup, rivals);
   } else {
     result.outcome = Outcome::timed_out;
     result.reason = "the search ended before it was timed";
@@ -95,7 +109,8 @@ TuneResult tuning::results(const std::deque<Arm>& arms, const Confirmed& confirm
     if (!arms[id].verdict) continue;
     const auto load = load_of(arms[id].candidate, workload);
     const Id rival = load ? confirmed.lineup.for_load(*load) : confirmed.lineup.general;
-    Contestant& item = result.candidates.emplace_back(contestant(arms, id, rival, machine));
+    const Speedup& rivals = load ? confirmed.speedup_by_load[*load] : confirmed.general_speedup;
+    Contestant& item = result.candidates.emplace_back(contestant(arms, id, rival, rivals, machine));
     // The machine's speed drifts during the search, so raw times cannot be set side by side.
     if (item.speedup && objective != Objective::memory) {
       item.ms =

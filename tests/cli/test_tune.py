@@ -63,6 +63,7 @@ def test_the_winner_is_used_from_then_on_without_a_worker(tuned):
     assert result["best"]["provider"] == "xnnpack"
     assert result["interval"][0] <= result["speedup"] <= result["interval"][1]
     assert result["speedup"] > 2 and result["best_ms"] < result["baseline_ms"]
+    assert result["best"]["speedup"] == result["speedup"]
     assert outcomes(result, "cpu") == {"slower"}
     assert any("generated inputs only" in note for note in result["notes"])
 
