@@ -3,6 +3,7 @@ project(ortwise VERSION 0.1.0 LANGUAGES CXX
   DESCRIPTION "Runs any ONNX model on the fastest provider that gives the right answer")
 
 option(ORTWISE_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(ORTWISE_PRECOMPILE "Precompile the heavy headers, for builds that ccache will not see again" OFF)
 option(ORTWISE_WARNINGS_AS_ERRORS "Stop at any compiler warning" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -8,6 +8,9 @@ PYTHON := $(VENV)/bin/python
 WARNINGS_AS_ERRORS ?= OFF
 CONFIGURE := cmake "-DORTWISE_DOWNLOAD_DIR=$(CURDIR)/.deps/headers" \
 	-DORTWISE_WARNINGS_AS_ERRORS=$(WARNINGS_AS_ERRORS) --log-level=WARNING --preset
+BUILD_PACKAGES := ca-certificates ccache cmake g++ libcli11-dev libfmt-dev libprotozero-dev \
+	libxxhash-dev libzip-dev ninja-build nlohmann-json3-dev python3 python3-venv
+TEST_PACKAGES := chromium libgmock-dev libgtest-dev librapidcheck-dev
 
 .PHONY: demo test lint format sanitize bench bench-plain bench-tune bench-olive packages everything clean
 .NOTPARALLEL:
@@ -61,10 +64,10 @@ clean:
 	rm -rf build build-sanitize
 
 packages:
-	@scripts/install-packages build
+	@scripts/install-packages $(BUILD_PACKAGES)
 
 everything: $(VENV)/tools
-	@scripts/install-packages build test
+	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	$(PYTHON) scripts/fetch.py all
 	$(CONFIGURE) dev >/dev/null
 	cmake --build --preset dev -j $(JOBS)
@@ -84,3 +87,5 @@ libs/onnxruntime:
 .deps/samples: bench/samples.py | everything
 	$(PYTHON) $< .deps
 	@touch $@
+
+include $(wildcard make/*.mk)

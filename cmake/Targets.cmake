@@ -17,8 +17,26 @@ target_compile_options(ortwise_warnings INTERFACE
   # GCC 12 reports false overlaps in std::string's operator+ (GCC bug 105329).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
+# `target` must be compiled as the library's layers are.
+function(ortwise_precompile target)
+  if(NOT ORTWISE_PRECOMPILE)
+    return()
+  elseif(target STREQUAL ortwise_base)
+    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <filesystem> <functional>
+      <map> <mutex> <ranges> <set> <thread> <variant> <fmt/core.h> <nlohmann/json.hpp>)
+  else()
+    target_precompile_headers(${target} REUSE_FROM ortwise_base)
+  endif()
+endfunction()
+
+# NAME_posix.cpp and NAME_windows.cpp are built only on those platforms.
 function(ortwise_sources result folder)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(WIN32)
+    list(FILTER files EXCLUDE REGEX "_posix(_test)?\\.cpp$")
+  else()
+    list(FILTER files EXCLUDE REGEX "_windows(_test)?\\.cpp$")
+  endif()
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
