@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ortwise/doctor.hpp>
 #include <ortwise/error.hpp>
 #include <ortwise/log.hpp>
 #include <ortwise/provider_options.hpp>
