@@ -7,7 +7,6 @@
 
 #include <cerrno>
 #include <chrono>
-#include <random>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -17,29 +16,11 @@
 #include <ortwise/error.hpp>
 
 #include "os/descriptor_posix.hpp"
+#include "os/file_error.hpp"
 #include "os/files.hpp"
 
 namespace ortwise::os {
 namespace {
-
-std::string remedy_for(int error) {
-  switch (error) {
-    case ENOENT:
-    case ENOTDIR: return "check the path; its folder must exist";
-    case EISDIR: return "name a file, not a folder";
-    case ENOSPC:
-    case EDQUOT: return "free some space, or write elsewhere";
-    case EACCES:
-    case EPERM:
-    case EROFS: return "check the permissions, or use another place";
-    default: return "check the file and the disk that it is on";
-  }
-}
-
-[[noreturn]] void fail(std::string_view action, const Path& file, int error = errno) {
-  throw Error(ErrorCode::io, fmt::format("cannot {} {}", action, file.string()),
-              std::generic_category().message(error), remedy_for(error));
-}
 
 Descriptor open_to_read(const Path& file, int flags = 0) {
   Descriptor descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC | flags));
@@ -100,15 +81,6 @@ void read_chunks(const Path& file, const std::function<void(std::span<const std:
   }
 }
 
-std::string read_file(const Path& file, std::size_t limit) {
-  std::string text;
-  read_chunks(file, [&](std::span<const std::byte> chunk) {
-    if (text.size() + chunk.size() > limit) fail("read", file, EFBIG);
-    text.append(reinterpret_cast<const char*>(chunk.data()), chunk.size());
-  });
-  return text;
-}
-
 std::optional<std::string> try_read_file(const Path& file) {
   // Absence is the usual case, and too common to pay for an exception.
   if (::access(file.c_str(), R_OK) != 0) return std::nullopt;
@@ -127,11 +99,6 @@ std::vector<std::string> list_folder(const Path& folder) {
     if (name != "." && name != "..") names.emplace_back(name);
   }
   return names;
-}
-
-Path temporary_name(const Path& target) {
-  std::random_device random;
-  return target.parent_path() / fmt::format(".ortwise-{:08x}{:08x}.tmp", random(), random());
 }
 
 AtomicFile::AtomicFile(Path target) : target_(std::move(target)) {
