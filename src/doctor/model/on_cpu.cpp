@@ -1,0 +1,44 @@
+#include <fmt/core.h>
+
+#include "doctor/model/checks.hpp"
+#include "model/inputs.hpp"
+#include "model/model.hpp"
+
+namespace ortwise::doctor_checks::with_model {
+
+// What the CPU cannot do is the model's fault, and says nothing of any accelerator. Only the
+// caller's inputs are run, since a refusal of made-up ones proves nothing.
+std::optional<Finding> check_on_cpu(const session::Context& context, const Options& options) {
+  const std::string& name = context.model.impl().display_name;
+  bool generated = false;
+  try {
+    trial::RemoteEngine engine(options, 0);
+    engine.open(context.model, context.cpu, options.cache);
+    for (const Inputs& given : options.samples) {
+      const auto sample = model::complete_inputs(context.model, given, {.shapes = options.shapes});
+      generated = !sample.generated.empty();
+      engine.run(sample.inputs);
+    }
+    return std::nullopt;
+  } catch (const Error& error) {
+    Finding finding{Severity::error, "model-fails-on-cpu", {},
+                    error.message(), {error.cause()},      error.remedy()};
+    if (generated) {
+      finding.severity = Severity::warning;
+      finding.remedy = "give every input with --input, since those that were generated may not fit";
+    }
+    return finding;
+  } catch (const worker::Lost& lost) {
+    // An accelerator may well manage what is too slow or too large for the CPU.
+    const bool crashed = lost.why() == worker::Lost::Why::crashed;
+    return Finding{crashed && !generated ? Severity::error : Severity::warning,
+                   "model-fails-on-cpu",
+                   {},
+                   fmt::format("the CPU {} {}", crashed ? "crashes on" : "cannot finish", name),
+                   {lost.what()},
+                   crashed ? "check the model with onnx.checker, and try a newer runtime"
+                           : "raise --compile-limit or --run-limit, or give a smaller input"};
+  }
+}
+
+}  // namespace ortwise::doctor_checks::with_model

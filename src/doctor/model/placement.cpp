@@ -1,0 +1,77 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "doctor/model/checks.hpp"
+#include "providers/catalogue.hpp"
+
+namespace ortwise::doctor_checks::with_model {
+namespace {
+
+std::size_t on_cpu(const Placement& placement) {
+  const auto found = placement.nodes.find(providers::cpu().token);
+  return found == placement.nodes.end() ? 0 : found->second;
+}
+
+std::size_t total(const Placement& placement) {
+  std::size_t count = 0;
+  for (const auto& [token, nodes] : placement.nodes) count += nodes;
+  return count;
+}
+
+std::string operators_text(const Placement& placement) {
+  constexpr std::size_t most = 12;
+  using Count = std::pair<std::string, std::size_t>;
+  std::vector<Count> counts(placement.cpu_operators.begin(), placement.cpu_operators.end());
+  std::ranges::stable_sort(counts, std::greater(), &Count::second);
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < std::min(most, counts.size()); ++i) {
+    parts.push_back(fmt::format("{} {}", counts[i].second, printable(counts[i].first)));
+  }
+  if (counts.size() > most) parts.push_back(fmt::format("{} more kinds", counts.size() - most));
+  return "on the CPU: " + join(parts);
+}
+
+}  // namespace
+
+// A few nodes that work out shapes stay on the CPU by design, and cost nothing.
+bool is_fragmented(const Placement& placement) {
+  return placement.partitions > 4 || 4 * on_cpu(placement) > total(placement);
+}
+
+std::string placement_text(const Placement& placement) {
+  std::vector<std::string> parts;
+  for (const auto& [token, nodes] : placement.nodes) {
+    parts.push_back(fmt::format("{} on {}", nodes, token));
+  }
+  return fmt::format("nodes: {}; partitions: {}", join(parts), placement.partitions);
+}
+
+void check_placement(const Subject& subject, Findings& findings) {
+  const Placement& placement = subject.verdict.placement;
+  if (subject.verdict.outcome == Outcome::no_nodes) {
+    findings.push_back(
+        {subject.failure,
+         "no-nodes",
+         subject.token(),
+         subject.token() + " starts, but takes none of the model's nodes",
+         {placement.cpu_operators.empty() ? placement_text(placement) : operators_text(placement)},
+         subject.verdict.remedy});
+  } else if (on_cpu(placement) > 0) {
+    const bool matters = is_fragmented(placement);
+    findings.push_back(
+        {matters ? subject.hindrance : Severity::info,
+         "nodes-on-cpu",
+         subject.token(),
+         fmt::format("{} leaves {} of {} nodes to the CPU, and runs the rest in {} partition{}",
+                     subject.token(), on_cpu(placement), total(placement), placement.partitions,
+                     placement.partitions == 1 ? "" : "s"),
+         {operators_text(placement)},
+         matters ? "export the model without those operators or in another opset, or try a newer "
+                   "runtime: data is copied at each partition's edges"
+                 : "none is needed, unless one of those operators does much of the work"});
+  }
+}
+
+}  // namespace ortwise::doctor_checks::with_model

@@ -1,0 +1,41 @@
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "doctor/model/checks.hpp"
+
+namespace ortwise::doctor_checks::with_model {
+namespace {
+
+// ONNX Runtime fuses them under other names, such as DynamicQuantizeMatMul.
+std::vector<std::string> listed(const std::map<std::string, std::size_t>& operators) {
+  std::vector<std::string> parts;
+  for (const auto& [op, count] : operators) {
+    if (contains(op, "DynamicQuantize") || contains(op, "MatMulInteger") || op == "ConvInteger") {
+      parts.push_back(fmt::format("{} {}", count, printable(op)));
+    }
+  }
+  return parts;
+}
+
+}  // namespace
+
+void check_quantisation(const Subject& subject, Findings& findings) {
+  const auto in_model = listed(subject.context.model.info().operators);
+  if (!contains(join(in_model), "DynamicQuantize")) return;
+  const auto on_cpu = listed(subject.verdict.placement.cpu_operators);
+  if (on_cpu.empty() && !subject.is_slower()) return;
+  Finding finding{
+      subject.hindrance,
+      "dynamic-quantisation",
+      subject.token(),
+      on_cpu.empty()
+          ? "the model is dynamically quantised, which suits the CPU and not " + subject.token()
+          : "dynamic quantisation keeps the model's main work off " + subject.token(),
+      {"in the model: " + join(in_model)},
+      "give the accelerator the fp32 or fp16 model, or one quantised statically (QDQ); "
+      "keep this one for the CPU"};
+  if (!on_cpu.empty()) finding.evidence.push_back("on the CPU: " + join(on_cpu));
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace ortwise::doctor_checks::with_model

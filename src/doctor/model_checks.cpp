@@ -1,0 +1,189 @@
+#include "doctor/model_checks.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/log.hpp"
+#include "doctor/model/checks.hpp"
+#include "host/devices.hpp"
+#include "model/one_node.hpp"
+#include "providers/catalogue.hpp"
+
+namespace ortwise::doctor_checks {
+namespace {
+
+using namespace with_model;
+
+struct Entrant {
+  Candidate candidate;
+  /// Why a session would not try it; empty if it would.
+  std::string passed_over;
+};
+
+bool compiles_for_minutes(const std::string& token) {
+  return token == "tensorrt" || token == "nvrtx";
+}
+
+// What a session would try and, unless providers were named, the others that are installed.
+std::vector<Entrant> entrants(const session::Context& context) {
+  const Host& host = context.machine.host;
+  const Proposal proposal = context.proposal();
+  std::vector<Entrant> list;
+  for (const Choice& choice : proposal.chain) {
+    if (!std::ranges::all_of(choice.candidate.providers, providers::is_cpu)) {
+      list.push_back({choice.candidate});
+    }
+  }
+  if (context.request.source != Source::policy) return list;
+  for (const auto* spec : providers::catalogue()) {
+    const auto leads = [&](const Entrant& entrant) {
+      return entrant.candidate.providers.front().name == spec->token;
+    };
+    if (spec == &providers::cpu() || spec->remote || !providers::offered_by(*spec, host) ||
+        std::ranges::any_of(list, leads)) {
+      continue;
+    }
+    const auto skipped = std::ranges::find(proposal.skipped, spec->token, &Skipped::provider);
+    list.push_back({session::complete({{spec->token}}, context.request, host),
+                    skipped == proposal.skipped.end() ? "it does not name it" : skipped->reason});
+  }
+  return list;
+}
+
+class Examination {
+ public:
+  Examination(const session::Context& context, const Options& options, const os::Path& reduce_to)
+      : context_(context),
+        options_(options),
+        reduce_to_(reduce_to),
+        reference_(context.model, context.cpu, options) {}
+
+  Findings run() && {
+    const RuntimeInfo runtime = host::runtime_of(context_.machine, context_.cpu);
+    if (auto finding = check_age(context_.model, runtime, {}, Severity::error)) return {*finding};
+    if (auto finding = check_on_cpu(context_, options_)) {
+      if (finding->severity == Severity::error) return {*finding};
+      findings_.push_back(std::move(*finding));
+    }
+    std::vector<std::string> failed_for_requirement;
+    bool requirement_met = false;
+    for (const Entrant& entrant : entrants(context_)) {
+      const Provider& lead = entrant.candidate.providers.front();
+      const bool works = examine(entrant);
+      if (!session::needs_accelerator(options_) || !entrant.passed_over.empty() ||
+          !host::can_drive(options_.requirement, context_.machine.host, lead, context_.cache)) {
+        continue;
+      }
+      requirement_met |= works;
+      if (!works) failed_for_requirement.push_back(lead.name);
+    }
+    for (Finding& finding : findings_) {
+      if (!requirement_met && finding.severity == Severity::warning &&
+          std::ranges::count(failed_for_requirement, finding.provider) > 0) {
+        finding.severity = Severity::error;
+      }
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  // True if it could serve.
+  bool examine(const Entrant& entrant) {
+    const bool named = context_.request.source != Source::policy;
+    Subject subject{.context = context_,
+                    .options = options_,
+                    .reference = reference_,
+                    .failure = named ? Severity::error : Severity::warning,
+                    .hindrance = entrant.passed_over.empty() ? Severity::warning : Severity::info};
+    try {
+      subject.candidate = host::place_on(context_.machine, entrant.candidate);
+    } catch (const Error& error) {
+      log(LogLevel::debug, error.what());
+      return false;
+    }
+    if (!entrant.passed_over.empty() && compiles_for_minutes(subject.token())) {
+      if (starts(subject.candidate)) findings_.push_back(not_chosen(subject, entrant));
+      return false;
+    }
+    const RuntimeInfo runtime = host::runtime_of(context_.machine, subject.candidate);
+    if (auto finding = check_age(context_.model, runtime, subject.token(), subject.failure)) {
+      findings_.push_back(std::move(*finding));
+      return false;
+    }
+    subject.verdict = judge(subject.candidate);
+    if (subject.verdict.outcome == Outcome::unavailable) return false;
+    check_outcome(subject, findings_);
+    check_answers(subject, reduce_to_, findings_);
+    check_placement(subject, findings_);
+    check_speed(subject, findings_);
+    check_quantisation(subject, findings_);
+    check_shapes(subject, findings_);
+    if (subject.works() && !entrant.passed_over.empty()) {
+      findings_.push_back(not_chosen(subject, entrant));
+    }
+    return subject.works();
+  }
+
+  // Stored verdicts are not read, since the user may have mended something since.
+  trial::Verdict judge(const Candidate& candidate) {
+    trial::Trial trial(context_.model, candidate, reference_, options_);
+    trial::Verdict verdict = trial.judge();
+    if (options_.verify)
+      trial::apply_conviction(context_.model, candidate, context_.cache, verdict);
+    if (verdict.outcome == Outcome::used) trial.measure(verdict);
+    if (verdict.outcome != Outcome::unavailable && verdict.outcome != Outcome::crashed) {
+      return verdict;
+    }
+    // The message cannot tell a provider that never starts from one that this model upsets.
+    if (!starts(candidate)) return {.outcome = Outcome::unavailable};
+    if (verdict.outcome == Outcome::unavailable) verdict.outcome = Outcome::failed;
+    return verdict;
+  }
+
+  [[nodiscard]] bool starts(const Candidate& candidate) const {
+    try {
+      trial::RemoteEngine(options_, 0)
+          .open(model::one_node_model("Relu", DType::float32, Shape{1, 4}), candidate, false);
+      return true;
+    } catch (const std::runtime_error& error) {
+      log(LogLevel::debug, error.what());
+      return false;
+    }
+  }
+
+  static Finding not_chosen(const Subject& subject, const Entrant& entrant) {
+    return {.code = "not-chosen",
+            .provider = subject.token(),
+            .summary = fmt::format("the policy passes {} over for this model", subject.token()),
+            .evidence = {entrant.passed_over},
+            .remedy = fmt::format("add --provider {} to use it, or let 'ortwise tune' measure it",
+                                  subject.token())};
+  }
+
+  const session::Context& context_;
+  const Options& options_;
+  const os::Path& reduce_to_;
+  trial::Reference reference_;
+  Findings findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> check_model(const Model& model, const Options& options,
+                                 const std::filesystem::path& reduce_to) {
+  // An unmet requirement is the machine's fault, and the model can be examined all the same.
+  Options unconditional = options;
+  unconditional.requirement = {};
+  std::optional<session::Context> context;
+  try {
+    context.emplace(model, std::move(unconditional));
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::bad_input) throw;
+    log(LogLevel::debug, error.what());
+    return {};
+  }
+  return Examination(*context, options, reduce_to).run();
+}
+
+}  // namespace ortwise::doctor_checks
