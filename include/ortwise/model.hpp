@@ -39,6 +39,16 @@ enum class Precision { fp32, fp16, bf16, int8 };
 
 std::string_view to_string(Precision precision);
 
+/// What the exporter wrote about the model. None of it affects a run.
+struct ModelDescription {
+  std::string producer_name;
+  std::string domain;
+  std::int64_t version = 0;
+  std::string text;
+  std::string graph_name;
+  std::string graph_text;
+};
+
 /// What the file says, with its sidecar's overrides applied.
 struct ModelInfo {
   std::vector<ValueInfo> inputs;
@@ -55,7 +65,9 @@ struct ModelInfo {
   std::map<std::string, std::string> metadata;
   /// The files that hold weights, as the model names them.
   std::vector<std::string> external_data;
+  /// With its version.
   std::string producer;
+  ModelDescription description;
   /// The size of the file and its external data, nearly all of which is weights.
   std::uint64_t weight_bytes = 0;
 };

@@ -25,6 +25,9 @@ struct ModelProto {
   static constexpr Field ir_version = varint(1);
   static constexpr Field producer_name = delimited(2);
   static constexpr Field producer_version = delimited(3);
+  static constexpr Field domain = delimited(4);
+  static constexpr Field model_version = varint(5);
+  static constexpr Field doc_string = delimited(6);
   static constexpr Field graph = delimited(7);
   static constexpr Field opset_import = delimited(8);
   static constexpr Field metadata_props = delimited(14);
@@ -49,7 +52,9 @@ struct FunctionProto {
 
 struct GraphProto {
   static constexpr Field node = delimited(1);
+  static constexpr Field name = delimited(2);
   static constexpr Field initializer = delimited(5);
+  static constexpr Field doc_string = delimited(10);
   static constexpr Field input = delimited(11);
   static constexpr Field output = delimited(12);
   static constexpr Field sparse_initializer = delimited(15);

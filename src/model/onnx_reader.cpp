@@ -22,6 +22,10 @@ class OnnxReader {
     info.ir_version = model.integer(ModelProto::ir_version);
     info.producer = trim(fmt::format("{} {}", model.text(ModelProto::producer_name),
                                      model.text(ModelProto::producer_version)));
+    info.description = {.producer_name = std::string(model.text(ModelProto::producer_name)),
+                        .domain = std::string(model.text(ModelProto::domain)),
+                        .version = model.integer(ModelProto::model_version),
+                        .text = std::string(model.text(ModelProto::doc_string))};
     model.each(ModelProto::opset_import, [&](std::string_view bytes) {
       const Message opset(bytes);
       outline_.add_opset(opset.text(OperatorSetIdProto::domain),
@@ -60,6 +64,10 @@ class OnnxReader {
         read_tensor(take_message(fields)).top_level = top;
       } else if (field == GraphProto::sparse_initializer) {
         read_sparse_tensor(take_message(fields)).top_level = top;
+      } else if (top && field == GraphProto::name) {
+        outline_.info.description.graph_name = take_bytes(fields);
+      } else if (top && field == GraphProto::doc_string) {
+        outline_.info.description.graph_text = take_bytes(fields);
       } else if (top && field == GraphProto::input) {
         outline_.add(outline_.info.inputs, read_value_info(take_message(fields)));
       } else if (top && field == GraphProto::output) {

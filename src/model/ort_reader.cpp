@@ -17,7 +17,8 @@ using Slot = FlatTable::Slot;
 struct SessionTable { static constexpr Slot ort_version = 0, model = 1; };
 struct ModelTable {
   static constexpr Slot ir_version = 0, opset_import = 1, producer_name = 2, producer_version = 3,
-                        graph = 7, metadata_props = 9;
+                        domain = 4, model_version = 5, doc_string = 6, graph = 7,
+                        graph_doc_string = 8, metadata_props = 9;
 };
 struct OpsetTable { static constexpr Slot domain = 0, version = 1; };
 struct EntryTable { static constexpr Slot key = 0, value = 1; };
@@ -57,6 +58,11 @@ class OrtReader {
     info.ir_version = model.number<std::int64_t>(ModelTable::ir_version);
     info.producer = trim(fmt::format("{} {}", model.text(ModelTable::producer_name),
                                      model.text(ModelTable::producer_version)));
+    info.description = {.producer_name = std::string(model.text(ModelTable::producer_name)),
+                        .domain = std::string(model.text(ModelTable::domain)),
+                        .version = model.number<std::int64_t>(ModelTable::model_version),
+                        .text = std::string(model.text(ModelTable::doc_string)),
+                        .graph_text = std::string(model.text(ModelTable::graph_doc_string))};
     model.each<FlatTable>(ModelTable::opset_import, [&](FlatTable opset) {
       outline_.add_opset(opset.text(OpsetTable::domain),
                          opset.number<std::int64_t>(OpsetTable::version));
