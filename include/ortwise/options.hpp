@@ -58,6 +58,8 @@ struct Options {
   std::chrono::milliseconds run_limit = std::chrono::minutes(1);
   /// Told every second what a slow open is waiting for.
   std::function<void(std::string_view)> progress;
+  /// Ends the opening with `cancelled`: at once during a trial, else when the model has loaded.
+  std::stop_token stop;
 };
 
 /// A config file with these options' providers, fallback, built-in policy and session settings.
@@ -69,6 +71,8 @@ struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   /// Made-up inputs, as in a warm-up. They do not count as a check on real data.
   bool synthetic = false;
+  /// Any of ONNX Runtime's run config entries, such as "memory.enable_memory_arena_shrinkage".
+  std::map<std::string, std::string> entries;
 };
 
 }  // namespace ortwise

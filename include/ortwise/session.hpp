@@ -15,6 +15,7 @@ namespace ortwise {
 
 /// A model, ready to run on the provider that was chosen for it.
 /// Any number of threads may use one session. Copies refer to the same session.
+/// In a forked child it opens itself again on first use, with the options that it had.
 class Session {
  public:
   static Session open(const std::filesystem::path& file, const Options& options = {});

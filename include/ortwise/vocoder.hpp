@@ -53,9 +53,11 @@ class VocoderStream {
   ~VocoderStream();
 
   /// Takes any number of whole frames, and gives the audio of the chunks that they complete.
-  [[nodiscard]] std::vector<float> push(std::span<const std::int32_t> codes);
+  /// If a run fails or is stopped, the frames are kept, and the next call goes on with them.
+  [[nodiscard]] std::vector<float> push(std::span<const std::int32_t> codes,
+                                        const RunOptions& options = {});
   /// Gives the rest. The next frame starts a new utterance.
-  [[nodiscard]] std::vector<float> flush();
+  [[nodiscard]] std::vector<float> flush(const RunOptions& options = {});
 
  private:
   friend class Vocoder;
@@ -75,7 +77,8 @@ class Vocoder {
   /// `codes` holds one frame after another. A frame that starts with -1 is padding, and gives no
   /// audio. 0 threads means 1, and unset means the count that the vocoder was opened with.
   [[nodiscard]] std::vector<float> decode(std::span<const std::int32_t> codes, std::size_t frames,
-                                          std::optional<int> threads = {}) const;
+                                          std::optional<int> threads = {},
+                                          const RunOptions& options = {}) const;
   [[nodiscard]] VocoderStream stream(const StreamOptions& options = {}) const;
 
   [[nodiscard]] const VocoderConfig& config() const;

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "base/fork.hpp"
 #include "base/text.hpp"
 
 namespace ortwise {
@@ -68,6 +69,7 @@ std::optional<LogLevel> parse_log_level(std::string_view text) {
 }
 
 void set_log_sink(LogSink sink) {
+  const ForkFence fence;
   const std::scoped_lock lock(logger().mutex);
   logger().sink = sink ? std::move(sink) : write_to_stderr;
 }
@@ -78,6 +80,7 @@ bool log_enabled(LogLevel level) { return level >= logger().level; }
 
 void log(LogLevel level, std::string_view message) noexcept {
   try {
+    const ForkFence fence;
     Logger& state = logger();
     const std::scoped_lock lock(state.mutex);
     if (!state.complaint.empty()) state.sink(LogLevel::warning, std::exchange(state.complaint, {}));
@@ -87,6 +90,7 @@ void log(LogLevel level, std::string_view message) noexcept {
 }
 
 void log_once(LogLevel level, std::string_view key, std::string_view message) {
+  const ForkFence fence;
   const std::scoped_lock lock(logger().mutex);
   if (log_enabled(level) && logger().said.emplace(key).second) log(level, message);
 }

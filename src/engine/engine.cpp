@@ -1,11 +1,13 @@
 #include "engine/engine.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include <fmt/core.h>
 
 #include <ortwise/error.hpp>
 
+#include "base/fork.hpp"
 #include "base/tensors.hpp"
 #include "base/text.hpp"
 #include "engine/device.hpp"
@@ -22,6 +24,10 @@ std::uint64_t next_serial() {
   static std::atomic<std::uint64_t> last = 0;
   return ++last;
 }
+
+// The fork generation that first started an accelerator.
+constexpr unsigned never = std::numeric_limits<unsigned>::max();
+std::atomic<unsigned> accelerators_started = never;
 
 std::string load_remedy(const std::string& cause) {
   if (contains(cause, "is not a registered function/op")) {
@@ -41,11 +47,15 @@ Engine::Engine(Model model, Candidate candidate, const store::Cache& cache, Reco
       traits_(traits_of(candidate_)),
       runtime_(runtime::Runtime::load(candidate_.runtime)),
       serial_(next_serial()),
+      fork_generation_(fork_generation()),
       output_names_(std::make_shared<std::vector<std::string>>()) {
   model::expect_supported(model_, runtime_.version());
   model::expect_unchanged(model_);
   for (const ValueInfo& output : model_.info().outputs) output_names_->push_back(output.name);
   for (const std::string& name : *output_names_) output_pointers_.push_back(name.c_str());
+  const ForkFence fence;
+  expect_usable_after_fork(candidate_);
+  if (!traits_.cpu_only) accelerators_started = fork_generation_;
   const auto lock = exclude();
   try {
     load(cache, record);
@@ -87,6 +97,13 @@ void Engine::load(const store::Cache& cache, Record record) {
 }
 
 Engine::~Engine() {
+  if (fork_generation_ != fork_generation()) {
+    // Releasing them would wait for threads that only the parent has.
+    std::ignore = device_.release();
+    std::ignore = session_.release();
+    return;
+  }
+  const ForkFence fence;
   const auto lock = exclude();
   device_.reset();
   session_.reset();
@@ -112,7 +129,7 @@ Outputs Engine::run(const Inputs& inputs, const RunOptions& options, Lane* lane)
   const auto lock = exclude();
   try {
     std::optional<Interrupt> interrupt;
-    if (options.deadline || options.stop.stop_possible()) {
+    if (options.deadline || options.stop.stop_possible() || !options.entries.empty()) {
       expect_wanted(options);
       interrupt.emplace(runtime_, options);
     }
@@ -151,6 +168,14 @@ void Engine::explain_failure(const Inputs& inputs, const std::string& cause) con
   }
   throw Error(ErrorCode::bad_input, message, cause,
               "check the inputs' sizes and values against what the model was made for");
+}
+
+// Drivers and providers keep threads and device contexts for the whole process, and share them.
+void expect_usable_after_fork(const Candidate& candidate) {
+  if (accelerators_started >= fork_generation() || traits_of(candidate).cpu_only) return;
+  throw Error(ErrorCode::provider_failed, candidate.providers[0].name + " cannot start",
+              "this process was forked from one that had started an accelerator",
+              "start it by spawning, or open the sessions after the fork");
 }
 
 void discard_compiled(const Model& model, const Candidate& candidate, const store::Cache& cache) {

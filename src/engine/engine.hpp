@@ -71,6 +71,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Traits traits_;
   runtime::Runtime& runtime_;
   std::uint64_t serial_;
+  unsigned fork_generation_;
   std::recursive_mutex session_mutex_;
 
   PlacementRecorder recorder_;
@@ -85,6 +86,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::vector<const char*> output_pointers_;
   std::array<SharedLane, 8> lanes_;
 };
+
+/// Throws provider_failed for an accelerator in a forked child whose parent had started one.
+void expect_usable_after_fork(const Candidate& candidate);
 
 /// Removes what providers compiled for the candidate, in case that is what broke it.
 void discard_compiled(const Model& model, const Candidate& candidate, const store::Cache& cache);

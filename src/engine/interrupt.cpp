@@ -46,6 +46,9 @@ void expect_wanted(const RunOptions& options) {
 Interrupt::Interrupt(const runtime::Runtime& runtime, const RunOptions& options)
     : handle_(make_run_options(runtime)),
       on_stop_(options.stop, terminator(runtime.api(), handle_.get())) {
+  for (const auto& [key, value] : options.entries) {
+    runtime.check(runtime.api().AddRunConfigEntry(handle_.get(), key.c_str(), value.c_str()));
+  }
   if (!options.deadline) return;
   try {
     timer_ = std::jthread(call_at, *options.deadline, terminator(runtime.api(), handle_.get()));

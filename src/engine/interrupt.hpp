@@ -18,7 +18,8 @@ using OwnedRunOptions = runtime::Owned<OrtRunOptions>;
 /// Throws cancelled or deadline_exceeded if the caller no longer wants the answer.
 void expect_wanted(const RunOptions& options);
 
-/// While it lives, a stop request or the deadline ends runs that use `handle()`.
+/// While it lives, a stop request or the deadline ends runs that use `handle()`, which also has
+/// the options' entries.
 class Interrupt {
  public:
   Interrupt(const runtime::Runtime& runtime, const RunOptions& options);

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/fork.hpp"
 #include "base/tensors.hpp"
 
 namespace ortwise::engine {
@@ -63,7 +64,12 @@ Tensor tensor_from_ort(const Runtime& runtime, OwnedValue value) {
   void* data = nullptr;
   runtime.check(runtime.api().GetTensorMutableData(value.get(), &data));
   const std::span bytes(static_cast<std::byte*>(data), element_count(shape) * element_size(dtype));
-  return Tensor::adopt(dtype, bytes, std::move(shape), std::move(value));
+  // In a forked child, the allocator's lock may belong to a thread that is not there.
+  const auto release = [free = value.get_deleter(), generation = fork_generation()](OrtValue* raw) {
+    if (generation == fork_generation()) free(raw);
+  };
+  return Tensor::adopt(dtype, bytes, std::move(shape),
+                       std::shared_ptr<OrtValue>(value.release(), release));
 }
 
 }  // namespace

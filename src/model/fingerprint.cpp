@@ -3,6 +3,7 @@
 
 #include <ortwise/error.hpp>
 
+#include "base/fork.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "model/model.hpp"
@@ -63,9 +64,15 @@ std::string compute(const Model::Impl& model, const store::Cache& cache) {
 
 std::string fingerprint(const Model& model, const store::Cache& cache) {
   const Model::Impl& impl = model.impl();
-  const std::scoped_lock lock(impl.fingerprint_mutex);
-  if (impl.fingerprint.empty()) impl.fingerprint = compute(impl, cache);
-  return impl.fingerprint;
+  // Hashing may take seconds, for which no fork should have to wait.
+  const auto remembered = [&](std::string computed) {
+    const ForkFence fence;
+    const std::scoped_lock lock(impl.fingerprint_mutex);
+    if (impl.fingerprint.empty()) impl.fingerprint = std::move(computed);
+    return impl.fingerprint;
+  };
+  const std::string known = remembered({});
+  return known.empty() ? remembered(compute(impl, cache)) : known;
 }
 
 void expect_unchanged(const Model& model) { check_stamps(model.impl()); }

@@ -7,6 +7,7 @@
 
 #include <ortwise/error.hpp>
 
+#include "base/fork.hpp"
 #include "base/text.hpp"
 #include "providers/values.hpp"
 #include "runtime/api.hpp"
@@ -69,6 +70,7 @@ void refuse_built_in(const Append& /*call*/) {
 }
 
 const ProviderSpec& plugin_spec(const std::string& name) {
+  const ForkFence fence;
   static std::mutex mutex;
   static auto& specs = *new std::map<std::string, ProviderSpec>;
   const std::scoped_lock lock(mutex);

@@ -7,6 +7,7 @@
 
 #include <ortwise/error.hpp>
 
+#include "base/fork.hpp"
 #include "base/text.hpp"
 #include "os/system.hpp"
 #include "runtime/ort_log.hpp"
@@ -40,6 +41,8 @@ int minor_version(std::string_view version) {
 }
 
 Runtime& Runtime::load(const os::Path& file) {
+  expect_clean_fork();
+  const ForkFence fence;
   static std::mutex mutex;
   static auto& loaded = *new std::map<os::Path, Runtime*>;
   try {

@@ -53,6 +53,7 @@ Context::Context(Model opened, Options given, std::optional<runtime::Extent> ext
     static_cast<void>(model::input_named(model, name));
   options.samples.clear();
   options.progress = nullptr;
+  options.stop = {};
 
   const auto needed =
       request.only_cpu() ? runtime::Extent::first_runtime : runtime::Extent::everything;

@@ -20,6 +20,12 @@ bool has_cpu(const Choice& choice) {
   return std::ranges::any_of(choice.candidate.providers, providers::is_cpu);
 }
 
+void expect_wanted(const Options& options) {
+  if (!options.stop.stop_requested()) return;
+  throw Error(ErrorCode::cancelled, "opening the model was cancelled",
+              "its stop token was signalled", "open it again with a fresh token");
+}
+
 std::string changed_options(const Candidate& before, const Candidate& after) {
   std::vector<std::string> changes;
   for (std::size_t i = 0; i < after.providers.size(); ++i) {
@@ -72,6 +78,7 @@ Selected Selector::next(Report& report) {
     queue_.pop_front();
     selected = attempt(choice, nullptr, reference, report);
   }
+  expect_wanted(options_);
   describe(*selected, report);
   if (!std::exchange(has_served_, true)) {
     if (const auto warning = all_lost_warning(report)) {
@@ -81,12 +88,14 @@ Selected Selector::next(Report& report) {
     // They may be views, which the caller has promised only for the time of opening.
     options_.samples.clear();
     options_.progress = nullptr;
+    options_.stop = {};
   }
   return std::move(*selected);
 }
 
 std::optional<Selected> Selector::attempt(const Choice& choice, const plans::Entry* planned,
                                           trial::Reference& reference, Report& report) {
+  expect_wanted(options_);
   Candidate candidate = choice.candidate;
   const std::string name = candidate.providers.front().name;
   const bool strict = request_.source == Source::explicit_list && !has_served_;
@@ -98,6 +107,7 @@ std::optional<Selected> Selector::attempt(const Choice& choice, const plans::Ent
     model::expect_supported(model_, host::runtime_of(context_->machine, candidate).version);
     if (planned != nullptr) plans::expect_same_variant(*planned, cache_);
     placed = true;
+    engine::expect_usable_after_fork(candidate);
     engine::expect_bridge_free(candidate);
     if (is_reference) {
       selected.verdict.verification.status = Verification::Status::reference;
@@ -118,6 +128,7 @@ std::optional<Selected> Selector::attempt(const Choice& choice, const plans::Ent
       return selected;
     }
   } catch (const Error& error) {
+    expect_wanted(options_);
     // What the CPU cannot load is the model's fault, and no later candidate will do better.
     if ((is_reference && planned == nullptr) || (strict && !placed)) throw;
     if (placed && error.code() == ErrorCode::bad_model) {
@@ -164,6 +175,8 @@ Selected Selector::judge(const Candidate& candidate, trial::Reference& reference
     verdict.speed.emplace();
     trial.measure(verdict);
   }
+  // A trial that was cut short says nothing about the provider.
+  expect_wanted(options_);
   if (verdict.outcome == Outcome::crashed) engine::discard_compiled(model_, candidate, cache_);
   if (const std::string& why = trial.engine().why_local(); !why.empty()) {
     report.notes.push_back(fmt::format("{} was tried in this process, unprotected: {}",

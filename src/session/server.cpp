@@ -6,6 +6,7 @@
 
 #include <ortwise/session.hpp>
 
+#include "base/fork.hpp"
 #include "base/log.hpp"
 #include "base/tensors.hpp"
 #include "model/model.hpp"
@@ -22,6 +23,7 @@ class Latest {
   std::uint64_t next_serial() { return ++issued_; }
 
   void set(std::uint64_t serial, const providers::ProviderSpec& spec) {
+    const ForkFence fence;
     const std::scoped_lock lock(mutex_);
     if (serial < serial_) return;
     serial_ = serial;
@@ -29,6 +31,7 @@ class Latest {
   }
 
   std::string label() {
+    const ForkFence fence;
     const std::scoped_lock lock(mutex_);
     return (spec_ != nullptr ? *spec_ : providers::cpu()).label;
   }

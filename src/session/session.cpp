@@ -5,12 +5,13 @@
 
 #include <fmt/core.h>
 
+#include "base/fork.hpp"
 #include "base/stopwatch.hpp"
 #include "base/tensors.hpp"
 #include "base/text.hpp"
 #include "model/generation.hpp"
 #include "model/model.hpp"
-#include "session/router.hpp"
+#include "session/own_router.hpp"
 
 namespace ortwise {
 namespace {
@@ -94,6 +95,7 @@ class Session::Impl {
 
   Buffers take_buffers(const std::map<std::string, Shape>& shapes,
                        const std::vector<std::string>& on_device) {
+    const ForkFence fence;
     std::unique_lock lock(mutex_);
     const auto found = std::ranges::find_if(idle_, [&](const Buffers& buffers) {
       return buffers.shapes == shapes && buffers.on_device == on_device;
@@ -111,12 +113,13 @@ class Session::Impl {
   }
 
   void give_back(Buffers buffers) {
+    const ForkFence fence;
     const std::scoped_lock lock(mutex_);
     idle_.push_front(std::move(buffers));
     if (idle_.size() > max_idle_bindings) idle_.pop_back();
   }
 
-  session::Router router;
+  session::OwnRouter router;
   double open_ms = 0;
 
  private:
@@ -133,6 +136,7 @@ Session Session::open(const std::filesystem::path& file, const Options& options)
 }
 
 Session Session::open(const Model& model, const Options& options) {
+  expect_clean_fork();
   const Stopwatch watch;
   Session session(std::make_shared<Impl>(model, options));
   session.impl_->open_ms = watch.ms();
@@ -140,13 +144,13 @@ Session Session::open(const Model& model, const Options& options) {
 }
 
 Outputs Session::run(const Inputs& inputs, const RunOptions& options) const {
-  return impl_->router.run(inputs, options, nullptr);
+  return impl_->router->run(inputs, options, nullptr);
 }
 
 const ModelInfo& Session::model() const { return impl_->router.model().info(); }
 
 Report Session::report() const {
-  Report report = impl_->router.report();
+  Report report = impl_->router->report();
   report.open_ms = impl_->open_ms;
   return report;
 }
@@ -192,7 +196,7 @@ Tensor& Binding::input(std::string_view name) {
 }
 
 Outputs Binding::run(const RunOptions& options) {
-  return impl_->session->router.run(impl_->inputs, options, &impl_->buffers.lane);
+  return impl_->session->router->run(impl_->inputs, options, &impl_->buffers.lane);
 }
 
 }  // namespace ortwise

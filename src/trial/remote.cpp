@@ -121,7 +121,10 @@ worker::Limits RemoteEngine::limits(std::chrono::milliseconds time, const char* 
     if (options_.progress) options_.progress(text);
     if (seconds % 10 == 1) log(LogLevel::info, text);
   };
-  return {time, memory_limit_, progress, give_up_};
+  const auto give_up = [this] {
+    return options_.stop.stop_requested() || (give_up_ && give_up_());
+  };
+  return {time, memory_limit_, progress, give_up};
 }
 
 Placement RemoteEngine::open(const Model& model, const Candidate& candidate, bool use_cache) {

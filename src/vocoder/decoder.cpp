@@ -70,7 +70,7 @@ void Vocoder::Impl::take_frames(vocoder::Codes codes, std::size_t first_frame,
 }
 
 vocoder::Audio Vocoder::Impl::run(vocoder::Codes codes, std::size_t frames,
-                                  std::optional<int> threads) {
+                                  std::optional<int> threads, const RunOptions& options) {
   if (signature_.fixed_frames > 0) frames = signature_.fixed_frames;
   if (codes.size() / codebooks() > frames) {
     throw Error(
@@ -87,7 +87,7 @@ vocoder::Audio Vocoder::Impl::run(vocoder::Codes codes, std::size_t frames,
     } else {
       write_padded(codes, input.mutable_data<std::int64_t>());
     }
-    return binding.run();
+    return binding.run(options);
   });
   const auto produced = outputs[0].data<float>();
   return {outputs[0], produced.first(reported_length(outputs[1], produced.size())), frames};

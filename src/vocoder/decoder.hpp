@@ -43,7 +43,7 @@ class Vocoder::Impl {
 
   /// Pads `codes` to `frames` frames, or to the model's fixed number, and runs the model.
   [[nodiscard]] vocoder::Audio run(vocoder::Codes codes, std::size_t frames,
-                                   std::optional<int> threads);
+                                   std::optional<int> threads, const RunOptions& options);
 
   [[nodiscard]] const VocoderConfig& config() const { return signature_.config; }
   [[nodiscard]] std::size_t codebooks() const {

@@ -25,6 +25,7 @@ Sessions::Sessions(Model model, Options options)
   // The caller has promised these only for the time of opening.
   options_.samples.clear();
   options_.progress = nullptr;
+  options_.stop = {};
 }
 
 Outputs Sessions::run(std::optional<int> threads, const Call& call) {

@@ -56,7 +56,7 @@ class VocoderStream::Impl {
         samples_per_frame_(static_cast<std::size_t>(decoder_->config().samples_per_frame)),
         options_(checked(options, samples_per_frame_)) {}
 
-  std::vector<float> push(vocoder::Codes codes) {
+  std::vector<float> push(vocoder::Codes codes, const RunOptions& run) {
     if (codes.size() % codebooks_ != 0) {
       throw Error(ErrorCode::bad_input, "the codes end in the middle of a frame",
                   fmt::format("expected a multiple of {}, and {} came", codebooks_, codes.size()),
@@ -64,7 +64,7 @@ class VocoderStream::Impl {
     }
     decoder_->take_frames(codes, at_.pushed, at_.codes);
     at_.pushed += codes.size() / codebooks_;
-    while (waiting() >= options_.chunk) decode(options_.chunk);
+    while (waiting() >= options_.chunk) decode(options_.chunk, run);
     at_.codes.erase(at_.codes.begin(), at_.codes.begin() + std::ssize(frames(0, at_.start)));
     at_.start = 0;
 
@@ -74,8 +74,8 @@ class VocoderStream::Impl {
     return ready;
   }
 
-  std::vector<float> flush() {
-    while (waiting() > 0) decode(std::min(waiting(), options_.chunk));
+  std::vector<float> flush(const RunOptions& run) {
+    while (waiting() > 0) decode(std::min(waiting(), options_.chunk), run);
     return std::exchange(at_, {}).audio;
   }
 
@@ -119,10 +119,10 @@ class VocoderStream::Impl {
                 "give its samples a frame as decode_upsample_rate in the model's metadata");
   }
 
-  void decode(std::size_t chunk) {
+  void decode(std::size_t chunk, const RunOptions& run) {
     const std::size_t window = at_.context + chunk;
     const vocoder::Audio audio =
-        decoder_->run(frames(at_.start, window), padded(window), options_.threads);
+        decoder_->run(frames(at_.start, window), padded(window), options_.threads, run);
     expect_rate(audio);
     const auto samples =
         audio.samples.first(std::min(audio.samples.size(), window * samples_per_frame_));
@@ -155,10 +155,11 @@ VocoderStream::VocoderStream(VocoderStream&&) noexcept = default;
 VocoderStream& VocoderStream::operator=(VocoderStream&&) noexcept = default;
 VocoderStream::~VocoderStream() = default;
 
-std::vector<float> VocoderStream::push(std::span<const std::int32_t> codes) {
-  return impl_->push(codes);
+std::vector<float> VocoderStream::push(std::span<const std::int32_t> codes,
+                                       const RunOptions& options) {
+  return impl_->push(codes, options);
 }
 
-std::vector<float> VocoderStream::flush() { return impl_->flush(); }
+std::vector<float> VocoderStream::flush(const RunOptions& options) { return impl_->flush(options); }
 
 }  // namespace ortwise

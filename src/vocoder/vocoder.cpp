@@ -20,7 +20,7 @@ Vocoder Vocoder::open(const Model& model, const Options& options) {
 }
 
 std::vector<float> Vocoder::decode(std::span<const std::int32_t> codes, std::size_t frames,
-                                   std::optional<int> threads) const {
+                                   std::optional<int> threads, const RunOptions& options) const {
   threads = vocoder::checked_threads(threads);
   const std::size_t codebooks = impl_->codebooks();
   const auto widest =
@@ -39,7 +39,7 @@ std::vector<float> Vocoder::decode(std::span<const std::int32_t> codes, std::siz
   // The model takes padding off the end of its audio, so that is where all of it must go.
   std::vector<std::int32_t> kept;
   impl_->take_frames(codes, 0, kept);
-  const vocoder::Audio audio = impl_->run(kept, frames, threads);
+  const vocoder::Audio audio = impl_->run(kept, frames, threads, options);
   return {audio.samples.begin(), audio.samples.end()};
 }
 
