@@ -16,12 +16,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 TOOLS = Path(sys.executable).parent
-FOLDERS = ["apps", "bench", "examples", "include", "src", "tests"]
+FOLDERS = ["apps", "bench", "examples", "fuzz", "include", "python", "src", "tests"]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ortwise-lint"
 
 
 def sources() -> list[Path]:
-    return sorted(file for folder in FOLDERS for file in (ROOT / folder).rglob("*.[ch]pp"))
+    files = (file for folder in FOLDERS for file in (ROOT / folder).rglob("*"))
+    return sorted(file for file in files if file.suffix in (".c", ".h", ".cpp", ".hpp"))
 
 
 @cache
@@ -64,7 +65,8 @@ def main() -> int:
     formatted = subprocess.run([TOOLS / "clang-format", "--dry-run", "--Werror", *files])
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
-    units = [file for file in files if file.suffix == ".cpp"]
+    # The other platforms' files, and those of builds that are switched off, have no command.
+    units = [file for file in files if file.suffix == ".cpp" and file in commands]
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda file: tidy(file, commands[file]), units))
