@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <ortwise/json.hpp>
+
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -8,20 +10,6 @@
 
 namespace ortwise::cli {
 namespace {
-
-// A dimension is a size, a name, or null; a shape of unknown rank is null.
-Json signature_json(const std::vector<ValueInfo>& values) {
-  Json list = Json::array();
-  for (const ValueInfo& value : values) {
-    Json shape = value.shape ? Json::array() : Json();
-    for (const Dimension& dimension : value.shape.value_or(std::vector<Dimension>())) {
-      const Json name = dimension.name.empty() ? Json() : Json(dimension.name);
-      shape.push_back(dimension.size >= 0 ? Json(dimension.size) : name);
-    }
-    list.push_back({{"name", value.name}, {"dtype", value.type}, {"shape", shape}});
-  }
-  return list;
-}
 
 template <class Number>
 std::string counts_text(const std::map<std::string, Number>& counts) {
@@ -35,17 +23,7 @@ int run(const std::string& file) {
   const Model model = Model::open(file);
   const ModelInfo& info = model.info();
   if (wants_json()) {
-    print_json({{"precision", to_string(info.precision)},
-                {"static_shapes", info.static_shapes},
-                {"opset", info.opset},
-                {"opsets", info.opsets},
-                {"ir_version", info.ir_version},
-                {"producer", info.producer},
-                {"inputs", signature_json(info.inputs)},
-                {"outputs", signature_json(info.outputs)},
-                {"operators", info.operators},
-                {"metadata", info.metadata},
-                {"external_data", info.external_data}});
+    print_line(to_json(info));
     return 0;
   }
   for (const ValueInfo& input : info.inputs) {

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include <ortwise/error.hpp>
+#include <ortwise/json.hpp>
 
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -157,11 +158,8 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-}  // namespace
-
-Host read_host(const std::filesystem::path& file) {
-  const std::string origin = "the host file " + file.string();
-  const Json json = parse_json(os::read_file(file), origin);
+Host parse_host(std::string_view text, const std::string& origin) {
+  const Json json = parse_json(text, origin);
   expect_version(json, host_file_version, origin);
   const Fields fields(
       json, origin,
@@ -192,6 +190,16 @@ Host read_host(const std::filesystem::path& file) {
   host.devices_complete = fields.flag("devices_complete", true);
   return host;
 }
+
+}  // namespace
+
+Host read_host(const std::filesystem::path& file) {
+  return parse_host(os::read_file(file), "the host file " + file.string());
+}
+
+Host host_from_json(std::string_view json) { return parse_host(json, "the host's description"); }
+
+std::string to_json(const Host& host) { return dump_json(host::host_json(host), 2); }
 
 Json host::device_json(const Device& device) {
   Json parts = Json::array();

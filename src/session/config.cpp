@@ -1,17 +1,20 @@
 #include "session/config.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <ortwise/error.hpp>
+#include <ortwise/json.hpp>
 
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "os/files.hpp"
 #include "policy/builtin.hpp"
 #include "providers/json.hpp"
+#include "session/json_fields.hpp"
 
 namespace ortwise {
 namespace {
@@ -34,6 +37,21 @@ std::vector<Provider> read_list(const Json& config, const char* key, const std::
   return result;
 }
 
+// Reads a config file's keys. The caller reads the other `keys`.
+Options read_choice(const Json& json, std::vector<std::string> keys, const std::string& origin) {
+  expect_version(json, config_version, origin);
+  keys.insert(keys.begin(), {"version", "providers", "fallback", "policy", "session"});
+  expect_keys(json, keys, origin);
+  Options options{.providers = read_list(json, "providers", origin),
+                  .fallback = read_list(json, "fallback", origin)};
+  if (const Json policy = json.value("policy", Json()); !policy.is_null()) {
+    if (!policy.is_string()) throw_bad_field(origin, "policy", "default or platform", policy);
+    options.policy = session::parse_policy(policy.get<std::string>(), origin);
+  }
+  options.session = providers::read_settings(json.value("session", Json()), origin);
+  return options;
+}
+
 }  // namespace
 
 std::shared_ptr<const Policy> session::parse_policy(std::string_view name,
@@ -48,20 +66,35 @@ std::shared_ptr<const Policy> session::parse_policy(std::string_view name,
 
 Options session::read_config(const std::filesystem::path& file) {
   const std::string origin = "the config file " + file.string();
-  const Json json = parse_json(os::read_file(file), origin);
-  expect_version(json, config_version, origin);
-  expect_keys(json, {"version", "providers", "fallback", "policy", "session"}, origin);
-  Options options{.providers = read_list(json, "providers", origin),
-                  .fallback = read_list(json, "fallback", origin)};
-  if (const Json policy = json.value("policy", Json()); !policy.is_null()) {
-    if (!policy.is_string()) throw_bad_field(origin, "policy", "default or platform", policy);
-    options.policy = parse_policy(policy.get<std::string>(), origin);
-  }
-  if (const Json settings = json.value("session", Json()); !settings.is_null()) {
-    options.session = providers::read_settings(settings, origin);
-    for (auto& library : options.session.custom_op_libraries)
-      library = file.parent_path() / library;
-  }
+  Options options = read_choice(parse_json(os::read_file(file), origin), {}, origin);
+  for (auto& library : options.session.custom_op_libraries) library = file.parent_path() / library;
+  return options;
+}
+
+Options options_from_json(std::string_view json) {
+  using namespace session;
+  const std::string origin = "the options";
+  const Json object = parse_json(json, origin);
+  Options options =
+      read_choice(object,
+                  {"provider_options", "config", "runtime", "requirement", "shapes", "tolerance",
+                   "verify", "cache", "compile_limit_seconds", "run_limit_seconds"},
+                  origin);
+  options.provider_options = read_list(object, "provider_options", origin);
+  options.config = text_field(object, "config", origin).value_or("");
+  options.runtime.path = text_field(object, "runtime", origin).value_or("");
+  options.requirement = parse_requirement(text_field(object, "requirement", origin).value_or(""));
+  options.shapes = read_shapes(object.value("shapes", Json()), origin);
+  options.tolerance = number_field(object, "tolerance", 0, 1e6, origin);
+  options.verify = flag_field(object, "verify", origin).value_or(options.verify);
+  options.cache = flag_field(object, "cache", origin).value_or(options.cache);
+  const auto read_limit = [&](const char* key, std::chrono::milliseconds& limit) {
+    if (const auto seconds = number_field(object, key, 0.001, 1e6, origin)) {
+      limit = std::chrono::milliseconds(std::llround(*seconds * 1000));
+    }
+  };
+  read_limit("compile_limit_seconds", options.compile_limit);
+  read_limit("run_limit_seconds", options.run_limit);
   return options;
 }
 
