@@ -1,5 +1,10 @@
 add_executable(ortwise-worker worker/main.cpp)
+add_executable(ortwise::worker ALIAS ortwise-worker)
 target_link_libraries(ortwise-worker PRIVATE ortwise ortwise_internal)
+
+if(NOT ORTWISE_BUILD_COMMAND)
+  return()
+endif()
 
 ortwise_sources(sources cli)
 add_executable(ortwise_cli ${sources})
@@ -9,3 +14,14 @@ target_link_libraries(ortwise_cli PRIVATE ortwise ortwise_internal CLI11::CLI11)
 # Nothing here is on a hot path, and this halves the time to build it.
 target_compile_options(ortwise_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 add_dependencies(ortwise_cli ortwise-worker)
+
+# The command prints the same completion scripts that are installed.
+set(scripts "#pragma once\n")
+foreach(shell bash zsh fish)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cli/completions/ortwise.${shell})
+  file(READ cli/completions/ortwise.${shell} text)
+  string(APPEND scripts "inline constexpr const char* ${shell}_script = R\"sh(${text})sh\";\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/completion_scripts.hpp CONTENT "@scripts@" @ONLY)
+set_source_files_properties(cli/completions.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)

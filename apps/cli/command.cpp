@@ -37,6 +37,8 @@ void expect_value(const std::string& name, const std::string& text) {
 
 Command::Command(const std::string& name, const std::string& help)
     : root_(std::make_shared<CLI::App>(help, name)), app_(root_.get()) {
+  // Otherwise /models/a.onnx would be a flag on Windows.
+  app_->allow_windows_style_options(false);
   app_->set_version_flag("--version", name + " " ORTWISE_VERSION);
   app_->get_formatter()->column_width(34);
   app_->add_flag("--json")->group("");
@@ -103,6 +105,23 @@ void Command::number(const std::string& name, const std::string& value_name,
 
 void Command::flag(const std::string& name, bool& value, const std::string& help) {
   app_->add_flag(name, value, help);
+}
+
+void Command::suggest(const std::string& name, std::vector<std::string> words) {
+  suggestions_[app_->get_option(name)->get_name()] = std::move(words);
+}
+
+Outline Command::outline() const {
+  Outline outline{app_->get_name(), app_->get_description()};
+  for (const CLI::Option* option : app_->get_options()) {
+    Argument argument{.name = option->get_name(), .help = option->get_description()};
+    if (argument.name.empty()) continue;
+    if (option->get_items_expected_max() > 0) argument.value_name = option->get_type_name();
+    if (suggestions_.contains(argument.name)) argument.words = suggestions_.at(argument.name);
+    (option->get_positional() ? outline.positionals : outline.flags).push_back(argument);
+  }
+  for (const Command& command : subcommands_) outline.commands.push_back(command.outline());
+  return outline;
 }
 
 Command& Command::chosen() {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,24 @@ class App;
 }
 
 namespace ortwise::cli {
+
+struct Argument {
+  std::string name;
+  /// Such as "FILE"; empty for a flag that takes no value.
+  std::string value_name;
+  std::string help;
+  /// Values to offer.
+  std::vector<std::string> words;
+};
+
+/// A command's definition as data, for the shells' completions.
+struct Outline {
+  std::string name;
+  std::string help;
+  std::vector<Argument> flags;
+  std::vector<Argument> positionals;
+  std::vector<Outline> commands;
+};
 
 /// A command's flags and what it does. It wraps CLI11, whose header takes seconds to compile.
 /// The variables that it is given must live as long as the action does.
@@ -34,6 +53,10 @@ class Command {
               double minimum, double maximum, const std::string& help);
   void flag(const std::string& name, bool& value, const std::string& help);
 
+  /// What the shells offer as the value of that flag or positional.
+  void suggest(const std::string& name, std::vector<std::string> words);
+  [[nodiscard]] Outline outline() const;
+
   /// The action returns the exit status, or throws Error.
   void on_run(std::function<int()> action) { action_ = std::move(action); }
 
@@ -48,6 +71,7 @@ class Command {
   std::shared_ptr<CLI::App> root_;
   CLI::App* app_;
   std::list<Command> subcommands_;
+  std::map<std::string, std::vector<std::string>> suggestions_;
   std::function<int()> action_;
 };
 

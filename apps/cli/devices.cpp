@@ -40,8 +40,9 @@ constexpr auto schedulers = std::to_array<Scheduler>({
     {"slurm", schedule::slurm_node, schedule::slurm_job},
 });
 
+const std::vector<std::string> formats{"table", "json", "nfd", "ray", "slurm"};
+
 void check(const Flags& flags) {
-  const std::vector<std::string> formats{"table", "json", "nfd", "ray", "slurm"};
   if (!flags.format.empty() && std::ranges::count(formats, flags.format) == 0) {
     throw Error(ErrorCode::usage, fmt::format("there is no format '{}'", flags.format),
                 "the formats are " + join(formats),
@@ -222,6 +223,7 @@ void add_devices(Command& root) {
                  "Exit 1 unless met: gpu, tpu:4, gaudi, aws-neuron, gpu-or-tpu, any-accelerator");
   command.option("--format", "FORMAT", flags->format,
                  "table, json, nfd, ray or slurm; the last three give a job's side with --require");
+  command.suggest("--format", formats);
   command.option("--host", "FILE", flags->host_files, "A machine, from 'devices --json' there");
   command.option("--sysroot", "DIR", flags->sysroot, "Read a recorded machine instead of this one");
   command.option("--capture", "FILE", flags->capture, "Record the machine as a zip archive");

@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "cli/console.hpp"
+#include "providers/catalogue.hpp"
 #include "providers/options.hpp"
 #include "session/config.hpp"
 
@@ -43,6 +44,10 @@ std::pair<std::string, Shape> parse_shape(const std::string& text) {
 
 void ModelFlags::add_to(Command& command) {
   command.required("MODEL", model, "An .onnx or .ort file");
+  add_options_to(command);
+}
+
+void ModelFlags::add_options_to(Command& command) {
   command.option("--provider", "A,B", providers, "Use exactly this chain, or fail");
   command.option("--fallback", "A,B,C", fallback, "Try each alone; the first that works wins");
   command.option("--policy", "NAME", policy, "Let 'default' or 'platform' choose");
@@ -61,6 +66,12 @@ void ModelFlags::add_to(Command& command) {
   command.flag("--no-cache", no_cache, "Neither read nor write the cache");
   command.option("--input", "[NAME=]FILE", inputs, "An input as .npy, or several as .npz");
   command.option("--shape", "NAME=1x3x224x224", shapes, "The shape of a generated input");
+
+  std::vector<std::string> tokens;
+  for (const auto* spec : providers::catalogue()) tokens.push_back(spec->token);
+  command.suggest("--provider", tokens);
+  command.suggest("--fallback", tokens);
+  command.suggest("--policy", {"default", "platform"});
 }
 
 Options ModelFlags::options() const {

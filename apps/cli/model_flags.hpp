@@ -14,6 +14,7 @@ namespace ortwise::cli {
 struct ModelFlags {
   /// Also adds the MODEL argument.
   void add_to(Command& command);
+  void add_options_to(Command& command);
 
   /// All but the inputs. Several --provider flags make one list.
   [[nodiscard]] Options options() const;

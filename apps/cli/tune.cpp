@@ -1,6 +1,7 @@
 #include <ortwise/tune.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -28,14 +29,22 @@ struct Flags : ModelFlags {
   std::string report;
 };
 
+constexpr std::array objectives{Objective::latency, Objective::throughput, Objective::startup,
+                                Objective::memory};
+
+std::vector<std::string> objective_names() {
+  std::vector<std::string> names;
+  for (const auto objective : objectives) names.emplace_back(to_string(objective));
+  return names;
+}
+
 Objective parse_objective(const Flags& flags) {
   if (flags.objective.empty())
     return flags.callers > 1 ? Objective::throughput : Objective::latency;
-  std::vector<std::string> names;
-  for (const auto objective :
-       {Objective::latency, Objective::throughput, Objective::startup, Objective::memory}) {
-    if (lower(flags.objective) == names.emplace_back(to_string(objective))) return objective;
+  for (const auto objective : objectives) {
+    if (lower(flags.objective) == to_string(objective)) return objective;
   }
+  const std::vector<std::string> names = objective_names();
   throw Error(ErrorCode::usage, fmt::format("--objective cannot be '{}'", flags.objective),
               "the objectives are " + join(names),
               did_you_mean(flags.objective, names) + "name one of those");
@@ -152,6 +161,7 @@ void add_tune(Command& root) {
   command.number("--budget", "SECONDS", flags->budget, 0.1, 1e6, "How long it may take (60)");
   command.option("--objective", "NAME", flags->objective,
                  "latency (default), throughput, startup or memory");
+  command.suggest("--objective", objective_names());
   command.number("--callers", flags->callers, 1, 1024, "For throughput: threads that call at once");
   command.option("--variant", "FILE", flags->variants, "Another file of the model: fp16, int8");
   command.number("--memory-limit", flags->memory_limit, 1, INT32_MAX,
