@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # These build on the public headers alone, as an application would.
-PUBLIC_ONLY = {"vocoder"}
+PUBLIC_ONLY = {"vocoder", "c"}
 # These treat all providers alike.
 NAMELESS = {"session", "trial", "tune"}
+# What the public headers and the examples may include.
+HEADER = r"<(ortwise/\w+\.h(pp)?|\w+)>"
+C_HEADER = r"<(ortwise/ortwise|std\w+|string|inttypes|math)\.h>"
 
 
 def code_files(folder: Path) -> list[Path]:
-    return sorted(folder.rglob("*.[ch]pp"))
+    return sorted([*folder.rglob("*.[ch]pp"), *folder.rglob("*.[ch]")])
 
 
 def included_folders(file: Path) -> list[str]:
@@ -36,7 +39,7 @@ def layer_faults(root: Path) -> Iterator[str]:
 def public_faults(root: Path) -> Iterator[str]:
     for file in code_files(root / "include") + code_files(root / "examples"):
         for header in re.findall(r"^#\s*include\s+(\S+)", file.read_text(), re.MULTILINE):
-            if not re.fullmatch(r"<(ortwise/\w+\.hpp|\w+)>", header):
+            if not re.fullmatch(C_HEADER if file.suffix in (".c", ".h") else HEADER, header):
                 yield f"{file}: {header} is neither a public nor a standard header"
 
 

@@ -1,8 +1,7 @@
 add_library(ortwise STATIC)
-add_library(ortwise::ortwise ALIAS ortwise)
 target_compile_features(ortwise PUBLIC cxx_std_20)
-target_include_directories(ortwise PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(ortwise PRIVATE ortwise_internal)
+target_include_directories(ortwise PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(ortwise PRIVATE $<BUILD_INTERFACE:ortwise_internal>)
 
 # One object library per layer, so that a layer's tests build without the layers that use it.
 foreach(layer IN LISTS ortwise_layers)
@@ -14,3 +13,37 @@ foreach(layer IN LISTS ortwise_layers)
     target_sources(ortwise PRIVATE $<TARGET_OBJECTS:ortwise_${layer}>)
   endif()
 endforeach()
+
+# The library as applications use it. The worker is found along their run path, to which CMake
+# adds every link directory.
+add_library(ortwise_with_worker INTERFACE)
+add_library(ortwise::ortwise ALIAS ortwise_with_worker)
+target_link_libraries(ortwise_with_worker INTERFACE ortwise)
+target_link_directories(ortwise_with_worker INTERFACE $<TARGET_FILE_DIR:ortwise-worker>)
+add_dependencies(ortwise_with_worker ortwise-worker)
+
+# The C ABI only ever grows, so the soname stays at 1.
+add_library(ortwise_shared SHARED $<TARGET_OBJECTS:ortwise_c>)
+add_library(ortwise::c ALIAS ortwise_shared)
+set_target_properties(ortwise_shared PROPERTIES OUTPUT_NAME ortwise_c EXPORT_NAME c
+  SOVERSION 1 VERSION 1.${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  EXCLUDE_FROM_ALL $<NOT:$<BOOL:${ORTWISE_INSTALL}>>)
+target_include_directories(ortwise_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(ortwise_shared PRIVATE ortwise)
+add_dependencies(ortwise_shared ortwise-worker)
+if(WIN32)
+  set(header ${PROJECT_SOURCE_DIR}/include/ortwise/ortwise.h)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  file(READ ${header} text)
+  string(REGEX MATCHALL "ortwise_[a-z_]+\\(" names "${text}")
+  string(REPLACE "(" "\n" names ${names})
+  file(CONFIGURE OUTPUT exports.def CONTENT "EXPORTS\n${names}")
+  target_sources(ortwise_shared PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/exports.def)
+elseif(APPLE)
+  target_link_options(ortwise_shared PRIVATE "LINKER:-exported_symbol,_ortwise_*")
+else()
+  # It is never unloaded, because ONNX Runtime keeps a pointer to its logging function.
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map)
+  target_link_options(ortwise_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+  set_target_properties(ortwise_shared PROPERTIES LINK_DEPENDS ${exports})
+endif()

@@ -11,6 +11,8 @@ from support import ROOT
         ("src/session/a.cpp", '#include "base/a.hpp"', None),
         ("src/base/a.cpp", '#include "session/a.hpp"', "base/ may not include session/"),
         ("src/vocoder/a.cpp", '#include "base/a.hpp"', "vocoder/ may not include base/"),
+        ("src/c/a.cpp", '#include "base/a.hpp"', "c/ may not include base/"),
+        ("include/ortwise/a.h", "#include <vector>", "neither a public nor a standard"),
         ("src/new/a.cpp", "", "not in src/layers.txt"),
         ("src/session/a.cpp", "// Only for CUDA.", "may not name the provider cuda"),
         ("include/ortwise/a.hpp", "#include <fmt/core.h>", "neither a public nor a standard"),
