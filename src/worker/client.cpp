@@ -8,6 +8,7 @@
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
 #include "os/library.hpp"
+#include "os/run_path.hpp"
 #include "os/system.hpp"
 
 namespace ortwise::worker {
@@ -17,16 +18,28 @@ constexpr int grace_ms = 2000;
 
 struct Gone : std::exception {};
 
+std::vector<os::Path> worker_folders(const os::Path& ours) {
+  const os::Path above = ours.parent_path();
+  std::vector<os::Path> folders{ours, ours / "ortwise", above / "bin", above / "lib/ortwise"};
+  // Found as a shared library would be, for a program that holds ortwise and lives elsewhere.
+  for (const auto& list : {os::run_path(), os::system_library_folders()}) {
+    for (const os::Path& place : list) {
+      if (place.is_absolute()) folders.insert(folders.end(), {place / "ortwise", place});
+    }
+  }
+  return folders;
+}
+
 os::Path find_worker() {
   if (const auto named = os::variable("ORTWISE_WORKER")) return std::filesystem::absolute(*named);
   const os::Path folder = os::module_file().parent_path();
-  for (const os::Path& place :
-       {folder, folder.parent_path() / "bin", folder.parent_path() / "libexec/ortwise"}) {
-    os::Path file = place / "ortwise-worker";
+  for (const os::Path& place : worker_folders(folder)) {
+    os::Path file = place / (os::platform() == "windows" ? "ortwise-worker.exe" : "ortwise-worker");
     // Beside the application, it is as trustworthy as the application is.
     if (os::stamp(file) && (place == folder || !os::open_to_others(file))) return file;
   }
-  throw Error(ErrorCode::io, "cannot find ortwise-worker", "it is not in " + folder.string(),
+  throw Error(ErrorCode::io, "cannot find ortwise-worker",
+              fmt::format("it is not in {}, nor on the library path", folder.string()),
               "put it there, or set ORTWISE_WORKER");
 }
 
