@@ -15,6 +15,7 @@
 #include "base/text.hpp"
 #include "cli/console.hpp"
 #include "formats/numpy.hpp"
+#include "model/data_files.hpp"
 #include "session/request.hpp"
 
 namespace ortwise::cli {
@@ -65,16 +66,6 @@ void convert(const ValueInfo& declared, Tensor& tensor, std::vector<std::string>
   tensor = std::move(converted);
 }
 
-const std::string& only_input(const ModelInfo& info, const std::string& file) {
-  if (info.inputs.size() == 1) return info.inputs[0].name;
-  std::vector<std::string> names;
-  names.reserve(info.inputs.size());
-  for (const ValueInfo& input : info.inputs) names.push_back(input.name);
-  throw Error(ErrorCode::bad_input, fmt::format("cannot tell which input {} is", file),
-              fmt::format("the model has {} inputs: {}", names.size(), join(names)),
-              fmt::format("write --input NAME={}", file));
-}
-
 // Where NAME ends in NAME=FILE; npos if all of it is a path. Either may hold '='.
 std::size_t end_of_name(const ModelInfo& info, const std::string& flag) {
   for (const ValueInfo& input : info.inputs) {
@@ -86,26 +77,40 @@ std::size_t end_of_name(const ModelInfo& info, const std::string& flag) {
   return named ? equals : std::string::npos;
 }
 
-formats::NamedTensors read_flag(const ModelInfo& info, const std::string& flag) {
-  const std::size_t equals = end_of_name(info, flag);
-  const bool named = equals != std::string::npos;
-  const std::string file = named ? flag.substr(equals + 1) : flag;
+// `name` is set if the flag gave one.
+Inputs read_arrays(const Model& model, const std::optional<std::string>& name,
+                   const std::string& file) {
+  const formats::NamedTensors tensors = formats::read_numpy(file);
+  if (tensors.empty() || (name && tensors.size() > 1)) {
+    throw Error(
+        ErrorCode::bad_input, "cannot use --input " + (name ? *name + '=' : "") + file,
+        fmt::format("the file holds {} arrays", tensors.size()),
+        "give one array as NAME=FILE.npy, or several under their inputs' names as FILE.npz");
+  }
+  Inputs inputs;
+  for (const auto& [saved_name, tensor] : tensors) inputs.push_back({saved_name, tensor});
+  std::string& first = inputs[0].name;
+  // numpy calls an array that was saved without a name arr_0.
+  const bool nameless = first.empty() || (inputs.size() == 1 && first == "arr_0");
+  if (name || nameless) first = name ? *name : model::only_input(model, file).name;
+  return inputs;
+}
+
+Inputs read_flag(const Model& model, const std::string& flag) {
+  const std::size_t equals = end_of_name(model.info(), flag);
+  std::optional<std::string> name;
+  if (equals != std::string::npos) name = flag.substr(0, equals);
+  const std::string file = name ? flag.substr(equals + 1) : flag;
   if (file.empty()) {
     throw Error(ErrorCode::usage, fmt::format("--input cannot be '{}'", flag), "it names no file",
                 "write it as NAME=FILE.npy, or FILE.npz");
   }
-  formats::NamedTensors tensors = formats::read_numpy(file);
-  if (tensors.empty() || (named && tensors.size() > 1)) {
-    throw Error(
-        ErrorCode::bad_input, "cannot use --input " + flag,
-        fmt::format("the file holds {} arrays", tensors.size()),
-        "give one array as NAME=FILE.npy, or several under their inputs' names as FILE.npz");
+  if (std::error_code ignored; !name && std::filesystem::is_directory(file, ignored)) {
+    return model::read_data_set(model, file);
   }
-  std::string& name = tensors[0].first;
-  // numpy calls an array that was saved without a name arr_0.
-  const bool nameless = name.empty() || (tensors.size() == 1 && name == "arr_0");
-  if (named || nameless) name = named ? flag.substr(0, equals) : only_input(info, file);
-  return tensors;
+  if (!lower(file).ends_with(".pb")) return read_arrays(model, name, file);
+  if (!name) return {model::read_data_input(model, file)};
+  return {{*name, model::read_data_file(file, model::input_named(model, *name))}};
 }
 
 }  // namespace
@@ -123,9 +128,12 @@ std::string element_text(const Tensor& tensor, std::size_t index) {
 GivenInputs read_inputs(const Model& model, const std::vector<std::string>& flags) {
   GivenInputs given;
   for (const std::string& flag : flags) {
-    for (auto& [name, tensor] : read_flag(model.info(), flag)) {
-      convert(model::input_named(model, name), tensor, given.conversions);
-      given.inputs.push_back({name, std::move(tensor)});
+    for (Input& input : read_flag(model, flag)) {
+      const ValueInfo& declared = model::input_named(model, input.name);
+      if (input.value.kind() == ValueKind::tensor) {
+        convert(declared, TensorAccess::tensor(input.value), given.conversions);
+      }
+      given.inputs.push_back(std::move(input));
     }
   }
   return given;

@@ -21,7 +21,7 @@ bool climbs_out(const os::Path& location) {
 // Hugging Face's cache links REPO/snapshots/REVISION/NAME to REPO/blobs/HASH.
 bool is_cached_blob(const os::Path& target, const os::Path& folder) {
   const os::Path store = target.parent_path();
-  return store.filename() == "blobs" && is_within(folder, store.parent_path());
+  return store.filename() == "blobs" && is_within(folder, store.parent_path() / "snapshots");
 }
 
 }  // namespace
@@ -34,7 +34,9 @@ Model::Impl::File find_external_data(const Model::Impl& model, std::string_view 
            std::string(remedy));
   };
   constexpr std::string_view save_beside = "save the model again, with its data in its own folder";
-  if (location.empty() || location.find('\0') != std::string_view::npos) {
+  // Under such a name, ONNX Runtime takes the offset for an address in memory.
+  const bool is_address = contains(location, "_ORT_") && contains(location, "_ADDR_");
+  if (location.empty() || location.find('\0') != std::string_view::npos || is_address) {
     refuse_data("is not a file name", save_beside);
   }
   if (climbs_out(location)) refuse_data("lies outside the model's folder", save_beside);

@@ -88,9 +88,15 @@ struct TensorProto {
   static constexpr Field dims = varint(1);
   static constexpr Field packed_dims = delimited(1);
   static constexpr Field data_type = varint(2);
+  static constexpr Field segment = delimited(3);
   static constexpr Field float_data = delimited(4);
+  static constexpr Field int32_data = delimited(5);
+  static constexpr Field string_data = delimited(6);
   static constexpr Field int64_data = delimited(7);
   static constexpr Field name = delimited(8);
+  static constexpr Field raw_data = delimited(9);
+  static constexpr Field double_data = delimited(10);
+  static constexpr Field uint64_data = delimited(11);
   static constexpr Field external_data = delimited(13);
   static constexpr Field data_location = varint(14);
 };
@@ -98,6 +104,25 @@ struct TensorProto {
 struct SparseTensorProto {
   static constexpr Field values = delimited(1);
   static constexpr Field indices = delimited(2);
+};
+
+/// OptionalProto has the same fields, with at most one value.
+struct SequenceProto {
+  static constexpr Field name = delimited(1);
+  static constexpr Field elem_type = varint(2);
+  static constexpr Field tensor_values = delimited(3);
+  static constexpr Field sequence_values = delimited(5);
+  static constexpr Field map_values = delimited(6);
+  static constexpr Field optional_values = delimited(7);
+};
+
+struct MapProto {
+  static constexpr Field name = delimited(1);
+  static constexpr Field key_type = varint(2);
+  static constexpr Field keys = varint(3);
+  static constexpr Field packed_keys = delimited(3);
+  static constexpr Field string_keys = delimited(4);
+  static constexpr Field values = delimited(5);
 };
 
 struct ValueInfoProto {

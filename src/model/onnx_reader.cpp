@@ -8,11 +8,20 @@
 #include "base/text.hpp"
 #include "model/message.hpp"
 #include "model/outline.hpp"
+#include "model/tensor_proto.hpp"
 
 namespace ortwise::model {
 namespace {
 
 using namespace onnx;
+
+// Protobuf merges the copies of a message, so two harmless halves of a tensor could name a file
+// that neither does.
+void expect_once(Message message, Field field) {
+  int count = 0;
+  message.each(field, [&](std::string_view) { ++count; });
+  if (count > 1) throw Malformed(Malformed::Kind::damaged, "a tensor is given in several parts");
+}
 
 // Weights are length-delimited fields, so skipping one never touches its pages.
 class OnnxReader {
@@ -112,9 +121,11 @@ class OnnxReader {
       switch (fields.tag_and_type()) {
         case AttributeProto::name: name = take_bytes(fields); break;
         case AttributeProto::i: integer = fields.get_int64(); break;
-        case AttributeProto::t:
+        case AttributeProto::t: expect_once(attribute, AttributeProto::t); [[fallthrough]];
         case AttributeProto::tensors: read_tensor(take_message(fields)).name = value_name; break;
         case AttributeProto::sparse_tensor:
+          expect_once(attribute, AttributeProto::sparse_tensor);
+          [[fallthrough]];
         case AttributeProto::sparse_tensors: read_sparse_tensor(take_message(fields)); break;
         case AttributeProto::g:
         case AttributeProto::graphs: read_graph(take_message(fields), depth + 1); break;
@@ -125,6 +136,8 @@ class OnnxReader {
   }
 
   Outline::Weight& read_sparse_tensor(Message tensor) {
+    expect_once(tensor, SparseTensorProto::indices);
+    expect_once(tensor, SparseTensorProto::values);
     read_tensor(tensor.message(SparseTensorProto::indices));
     Outline::Weight& values = read_tensor(tensor.message(SparseTensorProto::values));
     // These count the values that are present; they are not the tensor's shape.
@@ -143,7 +156,7 @@ class OnnxReader {
           break;
         case TensorProto::data_type: weight.dtype = dtype_numbered(fields.get_int64()); break;
         case TensorProto::name: weight.name = take_bytes(fields); break;
-        case TensorProto::data_location: external = fields.get_int64() == 1; break;
+        case TensorProto::data_location: external = is_external(fields, external); break;
         default: fields.skip();
       }
     }
@@ -156,26 +169,10 @@ class OnnxReader {
   void read_external_place(Message tensor, const Outline::Weight& weight) {
     // Small enough that neither the product nor the sum below overflows.
     const auto elements = std::min(outline_.elements(weight), std::uint64_t{1} << 56U);
-    std::uint64_t length = elements * element_size(weight.dtype);
-    std::uint64_t offset = 0;
-    std::string_view location;
-    tensor.each(TensorProto::external_data, [&](std::string_view bytes) {
-      const std::string_view key = Message(bytes).text(StringStringEntryProto::key);
-      const std::string_view value = Message(bytes).text(StringStringEntryProto::value);
-      if (key == "location") location = value;
-      if (key != "offset" && key != "length") return;
-      const std::int64_t number = parse_integer(value).value_or(-1);
-      if (number < 0) {
-        throw Malformed(
-            Malformed::Kind::damaged,
-            fmt::format("an external tensor's {} should be a count of bytes, and is '{}'", key,
-                        printable(value.substr(0, 40))));
-      }
-      if (key == "offset") offset = static_cast<std::uint64_t>(number);
-      if (key == "length") length = std::max(length, static_cast<std::uint64_t>(number));
-    });
-    std::uint64_t& needed = outline_.external_sizes[location];
-    needed = std::max(needed, offset + length);
+    const ExternalPlace place = external_place(tensor);
+    const std::uint64_t length = std::max(place.length, elements * element_size(weight.dtype));
+    std::uint64_t& needed = outline_.external_sizes[place.location];
+    needed = std::max(needed, place.offset + length);
   }
 
   ValueInfo read_value_info(Message message) {
@@ -217,7 +214,7 @@ class OnnxReader {
     auto& shape = value.shape.emplace();
     type.message(TypeProto::shape).each(TensorShapeProto::dim, [&](std::string_view bytes) {
       const Message dim(bytes);
-      outline_.add(shape, make_dimension(dim.integer(TensorShapeProto::dim_value, -1),
+      Outline::add(shape, make_dimension(dim.integer(TensorShapeProto::dim_value, -1),
                                          dim.text(TensorShapeProto::dim_param)));
     });
     return value;

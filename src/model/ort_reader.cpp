@@ -121,7 +121,7 @@ class OrtReader {
       const FlatTable dim = dimension.table(DimensionTable::value);
       const bool known = dim.number<std::uint8_t>(DimensionValueTable::dim_type) == 1;
       const auto size = known ? dim.number<std::int64_t>(DimensionValueTable::dim_value) : -1;
-      outline_.add(shape, make_dimension(size, dim.text(DimensionValueTable::dim_param)));
+      Outline::add(shape, make_dimension(size, dim.text(DimensionValueTable::dim_param)));
     });
     return value;
   }

@@ -18,6 +18,24 @@ std::uint64_t Outline::elements(const Weight& weight) const {
   return count;
 }
 
+void Outline::add(std::vector<ValueInfo>& list, ValueInfo value) {
+  constexpr std::size_t max_values = 100'000;
+  if (list.size() == max_values) {
+    throw Malformed(Malformed::Kind::excessive,
+                    fmt::format("it has over {} inputs or outputs", max_values));
+  }
+  for (std::size_t i = value.shape ? value.shape->size() : 0; i > 0; --i) count_part();
+  add<ValueInfo>(list, std::move(value));
+}
+
+void Outline::add(std::vector<Dimension>& shape, Dimension dimension) {
+  if (shape.size() == max_rank) {
+    throw Malformed(Malformed::Kind::excessive,
+                    fmt::format("an input or output has over {} dimensions", max_rank));
+  }
+  shape.push_back(std::move(dimension));
+}
+
 void Outline::count_part() {
   // Room for about a million nodes.
   constexpr std::size_t max_parts = 6'000'000;

@@ -15,6 +15,8 @@ namespace ortwise::model {
 
 /// Of subgraphs and of types. Protobuf stops at 100 messages, and a subgraph takes three.
 constexpr int max_nesting = 32;
+/// Of an input or an output. It is numpy's limit too.
+constexpr std::size_t max_rank = 64;
 
 /// A model's structure, the same for both file formats. Its views point into the file's bytes.
 /// Lists of names and sizes are runs in shared vectors, so that a node costs no allocation.
@@ -59,6 +61,9 @@ struct Outline {
     count_part();
     list.push_back(std::move(item));
   }
+  /// For an input or an output.
+  void add(std::vector<ValueInfo>& list, ValueInfo value);
+  static void add(std::vector<Dimension>& shape, Dimension dimension);
   void count_part();
   void add_opset(std::string_view domain, std::int64_t version);
 
