@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "plans/exported.hpp"
 #include "plans/shelf.hpp"
 
 namespace ortwise::cli {
@@ -129,14 +130,11 @@ int export_to(Flags flags) {
 }
 
 int import_from(const std::string& file) {
-  const Json json = parse_json(os::read_file(file), file);
-  expect_version(json, plans::plan_version, file);
-  expect_keys(json, {"version", "plans"}, file);
-  const Json items = json.value("plans", Json());
-  if (!items.is_array()) throw_bad_field(file, "plans", "a list of plans", items);
   // All are read before any is kept.
   std::vector<Shelved> list;
-  for (const Json& item : items) list.push_back({file, plans::read_plan(item, file)});
+  for (plans::Plan& plan : plans::read_exported(os::read_file(file), file)) {
+    list.push_back({file, std::move(plan)});
+  }
   for (Shelved& item : list) {
     // Its answers were checked on another machine, so they are checked once more on this one.
     const auto put_on_probation = [](plans::Entry& entry) {

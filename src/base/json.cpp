@@ -1,19 +1,19 @@
 #include "base/json.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <ortwise/error.hpp>
 
+#include "base/json_builder.hpp"
 #include "base/text.hpp"
 
 namespace ortwise {
 namespace {
 
-constexpr int max_depth = 64;
+constexpr std::size_t max_values = 1'000'000;
 
 [[noreturn]] void refuse(std::string_view origin, std::string cause, std::string remedy) {
   throw Error(ErrorCode::bad_config, fmt::format("cannot use {}", origin), std::move(cause),
@@ -23,27 +23,20 @@ constexpr int max_depth = 64;
 }  // namespace
 
 Json parse_json(std::string_view bytes, std::string_view origin) {
-  std::vector<std::set<std::string>> open_objects;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > max_depth) {
-      refuse(origin, fmt::format("it nests deeper than {} levels", max_depth), "flatten it");
-    }
-    if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
-    if (event == Json::parse_event_t::object_end) open_objects.pop_back();
-    if (event == Json::parse_event_t::key &&
-        !open_objects.back().insert(parsed.get<std::string>()).second) {
-      refuse(origin, fmt::format("the key {} is given twice", dump_json(parsed)), "keep one");
-    }
-    return true;
-  };
   const std::string text = decode_text(bytes);
   if (trim(text).empty()) refuse(origin, "it is empty", "write a JSON object into it");
+  // The parser would take it for the end, and pass over the rest.
+  if (text.find('\0') != std::string::npos) {
+    refuse(origin, "it holds a zero byte, so it is damaged, or is not UTF-8 or UTF-16 text",
+           "save it as UTF-8");
+  }
   try {
-    return Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    refuse(origin, fmt::format("it is not JSON: {}", what.substr(what.find(']') + 2, 300)),
-           "correct it there, and save it as UTF-8");
+    JsonBuilder builder(max_values);
+    Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true,
+                    /*ignore_comments=*/true);
+    return builder.take();
+  } catch (const JsonBuilder::Refused& refusal) {
+    refuse(origin, refusal.what(), refusal.remedy);
   }
 }
 

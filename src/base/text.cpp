@@ -39,7 +39,9 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
   std::string text;
   for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
     char32_t code_point = unit(at);
-    if (code_point >= 0xD800 && code_point < 0xDC00 && at + 3 < bytes.size()) {
+    const bool is_pair =
+        code_point >> 10U == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10U == 0x37;
+    if (is_pair) {
       at += 2;
       code_point = 0x10000 + ((code_point - 0xD800) << 10U) + (unit(at) & 0x3FFU);
     }

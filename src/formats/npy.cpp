@@ -18,6 +18,10 @@ namespace {
 // A byte that is not UTF-8 travels as this plus its value, as in Python's "surrogateescape".
 constexpr char32_t escaped_bytes = 0xDC00;
 
+constexpr std::size_t max_header = std::size_t{1} << 20U;
+// A string of one byte in the file takes 32 in memory.
+constexpr std::size_t max_strings = std::size_t{1} << 24U;
+
 bool is_character(char32_t code_point) {
   return code_point < 0xD800 || (code_point > 0xDFFF && code_point <= 0x10FFFF);
 }
@@ -41,6 +45,9 @@ NpyHeader read_header(const TakeBytes& take) {
   unsigned shift = 0;
   for (const char byte : take_all(take, version == 1 ? 2 : 4, "its header")) {
     length |= std::size_t{static_cast<unsigned char>(byte)} << std::exchange(shift, shift + 8);
+  }
+  if (length > max_header) {
+    throw Unreadable(fmt::format("its header needs {} bytes, and the limit is 1 MiB", length));
   }
   return parse_npy_header(take_all(take, length, "its header"));
 }
@@ -182,6 +189,10 @@ Tensor decode_npy(const TakeBytes& take) {
     if (__builtin_mul_overflow(size, dimension, &size) || size > SIZE_MAX / 128) {
       throw Unreadable(shape + " is larger than any file");
     }
+  }
+  if (header.dtype == DType::string && size / header.item_size > max_strings) {
+    throw Unreadable(fmt::format("{} has over {} strings", shape, max_strings),
+                     "use smaller arrays");
   }
   const std::string_view data = take_all(take, size, shape);
 

@@ -25,6 +25,13 @@ using Member = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
 constexpr std::string_view suffix = ".npy";
 constexpr std::size_t chunk_size = std::size_t{1} << 20U;
 
+constexpr zip_uint64_t max_members = 100'000;
+
+// Real arrays shrink to a half or a tenth. Zeros shrink a thousandfold, and have the first GiB.
+std::uint64_t allowance(std::size_t packed_size) {
+  return (std::uint64_t{1} << 30U) + (std::uint64_t{100} * packed_size);
+}
+
 Source memory_source(std::string_view bytes) {
   Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free);
   if (!source) throw std::bad_alloc();
@@ -43,19 +50,40 @@ Archive open_archive(const Source& source, int flags, std::string& problem) {
   return archive;
 }
 
-// `room` is the memory that the archive may still unpack to.
-Tensor read_member(zip_t* archive, const zip_stat_t& entry, std::uint64_t& room) {
+[[noreturn]] void refuse_size(std::uint64_t limit) {
+  throw Unreadable(
+      fmt::format("it unpacks to over {} MiB, the limit for its size and this machine's memory",
+                  limit >> 20U),
+      "save it with numpy.savez, which does not compress, or use smaller arrays");
+}
+
+// Nothing is unpacked before every member's size is known to be within `limit`.
+std::vector<zip_stat_t> list_members(zip_t* archive, std::uint64_t limit) {
+  const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive, 0));
+  if (count > max_members) {
+    throw Unreadable(fmt::format("it has over {} members", max_members), "use fewer arrays");
+  }
+  std::vector<zip_stat_t> entries(count);
+  std::uint64_t room = limit;
+  for (zip_uint64_t index = 0; index < count; ++index) {
+    if (zip_stat_index(archive, index, ZIP_FL_ENC_RAW, &entries[index]) != 0) {
+      throw Unreadable("its zip archive is damaged: " + lower(zip_strerror(archive)));
+    }
+    if (entries[index].size > room) refuse_size(limit);
+    room -= entries[index].size;
+  }
+  return entries;
+}
+
+Tensor read_member(zip_t* archive, const zip_stat_t& entry) {
   const Member member(zip_fopen_index(archive, entry.index, 0), zip_fclose);
   if (!member) throw Unreadable("it cannot be unpacked: " + lower(zip_strerror(archive)));
 
   std::string buffer;
+  std::uint64_t left = entry.size;
   const auto take = [&](std::size_t count) -> std::string_view {
-    count = std::min<std::uint64_t>(count, entry.size);
-    if (count > room) {
-      throw Unreadable(fmt::format("it unpacks to {} bytes, more than memory holds", entry.size),
-                       "use smaller arrays");
-    }
-    room -= count;
+    // One byte more than it claims shows a member that is longer.
+    count = std::min<std::uint64_t>(count, std::max<std::uint64_t>(left, 1));
     // The archive's own sizes may lie too, so the buffer grows only as bytes arrive.
     buffer.clear();
     for (zip_int64_t got = 1; got > 0 && buffer.size() < count;) {
@@ -65,6 +93,7 @@ Tensor read_member(zip_t* archive, const zip_stat_t& entry, std::uint64_t& room)
       if (got < 0) throw Unreadable("it is damaged: " + lower(zip_file_strerror(member.get())));
       buffer.resize(start + static_cast<std::size_t>(got));
     }
+    left -= std::min<std::uint64_t>(left, buffer.size());
     return buffer;
   };
   Tensor tensor = decode_npy(take);
@@ -119,21 +148,20 @@ NamedTensors decode_npz(std::string_view bytes) {
 
   NamedTensors tensors;
   // An array is in memory twice while it is decoded.
-  std::uint64_t room = os::physical_memory_bytes() / 2;
-  const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive.get(), 0));
-  for (zip_uint64_t index = 0; index < count; ++index) {
-    zip_stat_t entry;
-    if (zip_stat_index(archive.get(), index, ZIP_FL_ENC_RAW, &entry) != 0) {
-      throw Unreadable("its zip archive is damaged: " + lower(zip_strerror(archive.get())));
-    }
+  const std::uint64_t limit = std::min(allowance(bytes.size()), os::physical_memory_bytes() / 2);
+  std::uint64_t held = 0;
+  for (const zip_stat_t& entry : list_members(archive.get(), limit)) {
     std::string name = entry.name;
     if (name.ends_with('/')) continue;
     if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
     try {
-      tensors.emplace_back(name, read_member(archive.get(), entry, room));
+      tensors.emplace_back(name, read_member(archive.get(), entry));
     } catch (const Unreadable& error) {
       throw Unreadable(fmt::format("in '{}', {}", printable(name), error.what()), error.remedy);
     }
+    // Strings take more than their size in the archive.
+    held += tensors.back().second.bytes().size();
+    if (held > limit) refuse_size(limit);
   }
   return tensors;
 }

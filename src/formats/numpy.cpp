@@ -7,6 +7,7 @@
 #include "formats/npy.hpp"
 #include "formats/npy_header.hpp"
 #include "formats/npz.hpp"
+#include "os/system.hpp"
 
 namespace ortwise::formats {
 namespace {
@@ -34,7 +35,12 @@ NamedTensors decode(std::string_view bytes) {
 
 std::string read_stream(const os::Path& file) {
   std::string bytes;
+  // A growing string is in memory up to three times.
+  const std::uint64_t limit = os::physical_memory_bytes() / 4;
   os::read_chunks(file, [&](std::span<const std::byte> chunk) {
+    if (bytes.size() > limit) {
+      throw Unreadable("it is a stream of over a quarter of the memory", "save it to a file first");
+    }
     bytes.append(reinterpret_cast<const char*>(chunk.data()), chunk.size());
     // The wrong stream may never end.
     if (bytes.size() >= npy_magic.size()) expect_numpy(bytes);

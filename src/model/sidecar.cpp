@@ -1,4 +1,8 @@
+#include <set>
+
 #include <nlohmann/json.hpp>
+
+#include <ortwise/error.hpp>
 
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -16,22 +20,42 @@ Precision read_precision(const Json& value, std::string_view origin) {
   throw_bad_field(origin, "precision", "fp32, fp16, bf16 or int8", value);
 }
 
+// Empty if there is none. Windows and macOS would find it in any letter case, so all must.
+os::Path find_sidecar(const os::Path& model_file) {
+  constexpr std::string_view suffix = ".metadata.json";
+  std::error_code ignored;
+  os::Path file = os::Path(model_file).replace_extension(suffix);
+  if (is_regular_file(file, ignored)) return file;
+  const std::string stem = model_file.stem().string();
+  for (const std::string& name :
+       os::list_folder(file.has_parent_path() ? file.parent_path() : ".")) {
+    if (!name.starts_with(stem) || lower(name.substr(stem.size())) != suffix) continue;
+    if (is_regular_file(file.replace_filename(name), ignored)) return file;
+  }
+  return {};
+}
+
 }  // namespace
 
 void apply_sidecar(const os::Path& model_file, ModelInfo& info) {
-  const os::Path file = os::Path(model_file).replace_extension(".metadata.json");
-  std::error_code ignored;
-  if (!is_regular_file(file, ignored)) return;
+  const os::Path file = find_sidecar(model_file);
+  if (file.empty()) return;
   const std::string origin = file.string();
   const Json sidecar = parse_json(os::read_file(file), origin);
   // Any key is allowed; this only borrows the error for what is not an object.
   if (!sidecar.is_object()) expect_keys(sidecar, {}, origin);
+  std::set<std::string> seen;
   for (const auto& item : sidecar.items()) {
     const std::string key = lower(item.key());
     const Json& value = item.value();
-    if (value.is_null()) continue;
-    if (key == "precision") info.precision = read_precision(value, origin);
-    if (key == "static_shapes") {
+    if (value.is_null() || (key != "precision" && key != "static_shapes")) continue;
+    if (!seen.insert(key).second) {
+      throw Error(ErrorCode::bad_config, "cannot use " + origin,
+                  "the key \"" + key + "\" is given twice", "keep one");
+    }
+    if (key == "precision") {
+      info.precision = read_precision(value, origin);
+    } else {
       if (!value.is_boolean()) throw_bad_field(origin, key, "true or false", value);
       info.static_shapes = value.get<bool>();
     }

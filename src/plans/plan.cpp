@@ -1,6 +1,7 @@
 #include "plans/plan.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -38,6 +39,37 @@ Json entry_json(const Entry& entry) {
   return json;
 }
 
+// JSON's own conversions would cast any number, however large, negative or fractional.
+void expect_count(const Json& count, std::string_view key, const std::string& origin) {
+  if (!count.is_number_integer() || count < 0 || count > std::numeric_limits<int>::max()) {
+    throw_bad_field(origin, key, "a count", count);
+  }
+}
+
+trial::Verdict read_verdict(const Json& check, const Json& placement, const std::string& origin) {
+  expect_count(check.at("real_calls_to_check"), "real_calls_to_check", origin);
+  expect_count(placement.at("partitions"), "partitions", origin);
+  for (const char* key : {"nodes", "cpu_operators"}) {
+    for (const Json& count : placement.at(key)) expect_count(count, key, origin);
+  }
+  if (const Json& tolerance = check.at("tolerance"); !tolerance.is_number() || tolerance < 0) {
+    throw_bad_field(origin, "tolerance", "a number from 0", tolerance);
+  }
+  trial::Verdict verdict{.placement = trial::read_placement(placement),
+                         .verification = {.note = check.at("note")},
+                         .tolerance = check.at("tolerance"),
+                         .checks_left = check.at("real_calls_to_check")};
+  if (check.at("verified").get<bool>()) {
+    Verification& verification = verdict.verification;
+    verification.status = Status::verified;
+    verification.basis = check.at("on_real_inputs").get<bool>() ? Basis::real : Basis::generated;
+    verification.error = check.at("error").get<double>();
+  }
+  return verdict;
+}
+
+std::string word(const Json& json) { return lower(trim(json.get<std::string>())); }
+
 Entry read_entry(const Json& json, const std::string& origin) {
   Json candidate = Json::object();
   for (const char* key : {"providers", "session", "shapes", "variant"}) {
@@ -45,16 +77,12 @@ Entry read_entry(const Json& json, const std::string& origin) {
   }
   if (candidate.contains("session")) candidate["session"].erase("custom_op_libraries");
   const Json& runtime = json.at("runtime");
-  const Json& check = json.at("verification");
   Entry entry{.candidate = providers::read_candidate(candidate, origin),
               .runtime_version = runtime.at("version"),
-              .runtime_hash = runtime.at("hash"),
-              .provider_libraries_hash = runtime.at("provider_libraries_hash"),
-              .variant_fingerprint = json.value("variant_fingerprint", ""),
-              .verdict = {.placement = trial::read_placement(json.at("placement")),
-                          .verification = {.note = check.at("note")},
-                          .tolerance = check.at("tolerance"),
-                          .checks_left = check.at("real_calls_to_check")}};
+              .runtime_hash = word(runtime.at("hash")),
+              .provider_libraries_hash = word(runtime.at("provider_libraries_hash")),
+              .variant_fingerprint = word(json.value("variant_fingerprint", "")),
+              .verdict = read_verdict(json.at("verification"), json.at("placement"), origin)};
   if (entry.candidate.providers.empty()) {
     throw_bad_field(origin, "providers", "a list of providers", json.value("providers", Json()));
   }
@@ -62,22 +90,16 @@ Entry read_entry(const Json& json, const std::string& origin) {
     throw_bad_field(origin, "session", "settings with intra_op_threads",
                     json.value("session", Json()));
   }
-  if (check.at("verified").get<bool>()) {
-    Verification& verification = entry.verdict.verification;
-    verification.status = Status::verified;
-    verification.basis = check.at("on_real_inputs").get<bool>() ? Basis::real : Basis::generated;
-    verification.error = check.at("error").get<double>();
-  }
   return entry;
 }
 
 Plan read_fields(const Json& json, const std::string& origin) {
   const Json& host = json.at("host");
-  Plan plan{.model_fingerprint = json.at("model").at("fingerprint"),
+  Plan plan{.model_fingerprint = word(json.at("model").at("fingerprint")),
             .model_path = json.at("model").at("path"),
             .host = {host.at("cpu"), host.at("cpu_budget"), host.at("devices"), host.at("drivers")},
-            .custom_ops_hash = json.at("custom_ops_hash"),
-            .objective = json.at("objective"),
+            .custom_ops_hash = word(json.at("custom_ops_hash")),
+            .objective = word(json.at("objective")),
             .speedup = json.at("speedup"),
             .tuned_at = json.at("tuned_at"),
             .general = read_entry(json.at("general"), origin)};

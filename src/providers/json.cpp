@@ -7,6 +7,7 @@
 
 #include <ortwise/error.hpp>
 
+#include "base/document.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
 #include "providers/settings.hpp"
@@ -204,7 +205,10 @@ Candidate read_candidate(const Json& json, std::string_view origin) {
   candidate.variant = member(plain, "variant", "", origin).get<std::string>();
   const Json shapes = member(plain, "shapes", Json::object(), origin);
   for (const auto& [name, shape] : shapes.items()) {
-    const auto is_size = [](const Json& size) { return size.is_number_integer() && size >= 0; };
+    const auto is_size = [](const Json& size) {
+      // One that is too large for int64 comes out negative.
+      return size.is_number_integer() && size.get<std::int64_t>() >= 0;
+    };
     if (!shape.is_array() || !std::all_of(shape.begin(), shape.end(), is_size)) {
       throw_bad_field(origin, name, "a list of sizes", shape);
     }
@@ -223,7 +227,7 @@ std::string to_json(const Provider& provider) {
 
 Provider provider_from_json(std::string_view json) {
   constexpr std::string_view origin = "the provider's JSON";
-  return providers::read_provider(parse_json(json, origin), origin);
+  return providers::read_provider(parse_document(json, origin), origin);
 }
 
 }  // namespace ortwise

@@ -108,9 +108,11 @@ OptionValue parse_value(const OptionSpec& option, std::string_view text, Source 
 
 const OptionSpec& option_of(const ProviderSpec& spec, std::string_view name,
                             std::string_view origin) {
+  const std::string wanted = lower(name);
   std::vector<std::string> names;
   for (const OptionSpec& option : spec.options) {
-    if (option.name == name || (option.ort_key == name && option.shorthand_for.empty())) {
+    if (option.name == wanted ||
+        (lower(option.ort_key) == wanted && option.shorthand_for.empty())) {
       return option;
     }
     names.push_back(option.name);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
 #include <gmock/gmock.h>
@@ -9,6 +10,7 @@ namespace ortwise::worker {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 
 std::vector<std::byte> written(const Message& message) {
   std::vector<std::byte> wire;
@@ -55,6 +57,50 @@ TEST(Message, IsRefusedWhenCutShortForeignOrNestedWithoutEnd) {
   Value nested;
   for (int depth = 0; depth < 40; ++depth) nested = Value::sequence({nested});
   EXPECT_THROW(read(written({.values = {nested}})), std::exception);
+}
+
+std::string numbers(std::initializer_list<std::uint64_t> list) {
+  return {reinterpret_cast<const char*>(list.begin()), list.size() * sizeof(std::uint64_t)};
+}
+
+// Why the message is refused. No more than a mebibyte may be set aside for bytes that never come.
+std::string refusal(const std::string& cbor, const std::string& values) {
+  const std::string text = "ortwise1" + numbers({cbor.size()}) + cbor + values;
+  auto wire = std::as_bytes(std::span(text));
+  try {
+    std::ignore = read_message([&](std::span<std::byte> bytes) {
+      EXPECT_LE(bytes.size(), 1U << 20U);
+      if (bytes.size() > wire.size()) throw std::runtime_error("it ends early");
+      std::ranges::copy(wire.first(bytes.size()), bytes.begin());
+      wire = wire.subspan(bytes.size());
+    });
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return {};
+}
+
+TEST(Message, TakesNoMemoryForWhatItOnlyClaims) {
+  constexpr std::uint64_t tera = std::uint64_t{1} << 40U;
+  EXPECT_EQ(refusal("\xA0", numbers({1, 1, 1, 1, tera})), "it ends early");
+  EXPECT_EQ(refusal("\xA0", numbers({1, 1, 8, 1, tera, 1U << 30U})), "it ends early");
+}
+
+TEST(Message, RefusesFieldsThatNestWithoutEnd) {
+  EXPECT_THAT(refusal(std::string(1'000'000, '\x81'), ""), HasSubstr("deeper than 64"));
+  EXPECT_THAT(refusal(std::string(1'000'000, '\x7F'), ""), HasSubstr("no length"));
+}
+
+TEST(Message, RefusesAMapWithFewerValuesThanKeys) {
+  const Value map = Value::map(Tensor::zeros(DType::int64, {3}), Tensor::zeros(DType::int64, {1}));
+  EXPECT_THROW(read(written({.values = {map}})), std::runtime_error);
+}
+
+TEST(Message, CarriesATensorThatArrivesInSteps) {
+  std::vector<std::int32_t> counting(1'000'003);
+  std::iota(counting.begin(), counting.end(), 0);
+  const Message message = read(written({.values = {Tensor::view(counting, {1'000'003})}}));
+  EXPECT_TRUE(std::ranges::equal(message.values.at(0).tensor().data<std::int32_t>(), counting));
 }
 
 }  // namespace
