@@ -14,8 +14,9 @@ using protozero::pbf_writer;
 std::string value_proto(const std::string& name, DType dtype, const std::optional<Shape>& shape) {
   std::string dimensions;
   for (pbf_writer list(dimensions); const std::int64_t size : shape.value_or(Shape())) {
-    pbf_writer(list, number_of(TensorShapeProto::dim))
-        .add_int64(number_of(TensorShapeProto::dim_value), size);
+    std::string dimension;
+    if (size >= 0) pbf_writer(dimension).add_int64(number_of(TensorShapeProto::dim_value), size);
+    list.add_message(number_of(TensorShapeProto::dim), dimension);
   }
   std::string bytes;
   {

@@ -11,7 +11,7 @@ namespace ortwise::model {
 [[nodiscard]] Model one_node_model(const std::string& op, DType dtype,
                                    const std::optional<Shape>& shape = std::nullopt);
 
-/// An encoded ValueInfoProto for a tensor.
+/// An encoded ValueInfoProto for a tensor. A negative size is dynamic.
 [[nodiscard]] std::string value_proto(const std::string& name, DType dtype,
                                       const std::optional<Shape>& shape);
 
