@@ -102,8 +102,9 @@ class Examination {
       log(LogLevel::debug, error.what());
       return false;
     }
+    if (!starts(subject.candidate)) return false;
     if (!entrant.passed_over.empty() && compiles_for_minutes(subject.token())) {
-      if (starts(subject.candidate)) findings_.push_back(not_chosen(subject, entrant));
+      findings_.push_back(not_chosen(subject, entrant));
       return false;
     }
     const RuntimeInfo runtime = host::runtime_of(context_.machine, subject.candidate);
@@ -112,7 +113,6 @@ class Examination {
       return false;
     }
     subject.verdict = judge(subject.candidate);
-    if (subject.verdict.outcome == Outcome::unavailable) return false;
     check_outcome(subject, findings_);
     check_answers(subject, reduce_to_, findings_);
     check_placement(subject, findings_);
@@ -132,19 +132,20 @@ class Examination {
     if (options_.verify)
       trial::apply_conviction(context_.model, candidate, context_.cache, verdict);
     if (verdict.outcome == Outcome::used) trial.measure(verdict);
-    if (verdict.outcome != Outcome::unavailable && verdict.outcome != Outcome::crashed) {
-      return verdict;
-    }
-    // The message cannot tell a provider that never starts from one that this model upsets.
-    if (!starts(candidate)) return {.outcome = Outcome::unavailable};
+    // It has been seen to start, whatever its message suggests.
     if (verdict.outcome == Outcome::unavailable) verdict.outcome = Outcome::failed;
     return verdict;
   }
 
   [[nodiscard]] bool starts(const Candidate& candidate) const {
+    constexpr std::chrono::milliseconds longest = std::chrono::seconds(30);
+    const Options limits{.compile_limit = std::min(options_.compile_limit, longest),
+                         .run_limit = std::min(options_.run_limit, longest)};
+    const Shape shape{1, 2, 2, 2};
     try {
-      trial::RemoteEngine(options_, 0)
-          .open(model::one_node_model("Relu", DType::float32, Shape{1, 4}), candidate, false);
+      trial::RemoteEngine engine(limits, 0);
+      engine.open(model::one_node_model("Relu", DType::float32, shape), candidate, false);
+      engine.run({{"x", Tensor::zeros(DType::float32, shape)}});
       return true;
     } catch (const std::runtime_error& error) {
       log(LogLevel::debug, error.what());

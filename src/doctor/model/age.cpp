@@ -9,8 +9,12 @@ std::optional<Finding> check_age(const Model& model, const RuntimeInfo& runtime,
     model::expect_supported(model, runtime.version);
     return std::nullopt;
   } catch (const Error& error) {
-    Finding finding{severity,        "model-too-new", provider,
-                    error.message(), {error.cause()}, error.remedy()};
+    Finding finding{.severity = severity,
+                    .code = "model-too-new",
+                    .provider = provider,
+                    .summary = error.message(),
+                    .evidence = {error.cause()},
+                    .remedy = error.remedy()};
     if (provider.empty()) return finding;
     finding.summary += ", which " + provider + " runs on";
     // The stock remedy installs the CPU's package, which would not help this provider.

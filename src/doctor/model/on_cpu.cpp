@@ -21,8 +21,11 @@ std::optional<Finding> check_on_cpu(const session::Context& context, const Optio
     }
     return std::nullopt;
   } catch (const Error& error) {
-    Finding finding{Severity::error, "model-fails-on-cpu", {},
-                    error.message(), {error.cause()},      error.remedy()};
+    Finding finding{.severity = Severity::error,
+                    .code = "model-fails-on-cpu",
+                    .summary = error.message(),
+                    .evidence = {error.cause()},
+                    .remedy = error.remedy()};
     if (generated) {
       finding.severity = Severity::warning;
       finding.remedy = "give every input with --input, since those that were generated may not fit";
@@ -31,13 +34,13 @@ std::optional<Finding> check_on_cpu(const session::Context& context, const Optio
   } catch (const worker::Lost& lost) {
     // An accelerator may well manage what is too slow or too large for the CPU.
     const bool crashed = lost.why() == worker::Lost::Why::crashed;
-    return Finding{crashed && !generated ? Severity::error : Severity::warning,
-                   "model-fails-on-cpu",
-                   {},
-                   fmt::format("the CPU {} {}", crashed ? "crashes on" : "cannot finish", name),
-                   {lost.what()},
-                   crashed ? "check the model with onnx.checker, and try a newer runtime"
-                           : "raise --compile-limit or --run-limit, or give a smaller input"};
+    return Finding{
+        .severity = crashed && !generated ? Severity::error : Severity::warning,
+        .code = "model-fails-on-cpu",
+        .summary = fmt::format("the CPU {} {}", crashed ? "crashes on" : "cannot finish", name),
+        .evidence = {lost.what()},
+        .remedy = crashed ? "check the model with onnx.checker, and try a newer runtime"
+                          : "raise --compile-limit or --run-limit, or give a smaller input"};
   }
 }
 

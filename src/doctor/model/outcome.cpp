@@ -38,21 +38,28 @@ Finding success(const Subject& subject) {
 }  // namespace
 
 void check_outcome(const Subject& subject, Findings& findings) {
-  const auto fails = [&](const char* code, const char* how) {
-    Finding finding{subject.failure,          code,
-                    subject.token(),          subject.token() + how,
-                    {subject.verdict.reason}, subject.verdict.remedy};
-    // Waiting out a second time limit is not worth the chance.
-    if (subject.verdict.outcome != Outcome::timed_out) offer_safer_form(subject, finding);
-    findings.push_back(std::move(finding));
-  };
+  Finding finding;
   switch (subject.verdict.outcome) {
-    case Outcome::used: findings.push_back(success(subject)); break;
-    case Outcome::failed: fails("fails-on-model", " starts, but fails on this model"); break;
-    case Outcome::crashed: fails("crashes-on-model", " starts, but crashes on this model"); break;
-    case Outcome::timed_out: fails("times-out-on-model", " does not finish in time"); break;
-    default: break;
+    case Outcome::used: return findings.push_back(success(subject));
+    case Outcome::failed:
+      finding = {.code = "fails-on-model", .summary = " starts, but fails on this model"};
+      break;
+    case Outcome::crashed:
+      finding = {.code = "crashes-on-model", .summary = " starts, but crashes on this model"};
+      break;
+    case Outcome::timed_out:
+      finding = {.code = "times-out-on-model", .summary = " does not finish in time"};
+      break;
+    default: return;
   }
+  finding.severity = subject.failure;
+  finding.provider = subject.token();
+  finding.summary.insert(0, subject.token());
+  finding.evidence = {subject.verdict.reason};
+  finding.remedy = subject.verdict.remedy;
+  // Waiting out a second time limit is not worth the chance.
+  if (subject.verdict.outcome != Outcome::timed_out) offer_safer_form(subject, finding);
+  findings.push_back(std::move(finding));
 }
 
 void offer_safer_form(const Subject& subject, Finding& finding) {

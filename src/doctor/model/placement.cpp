@@ -51,24 +51,27 @@ std::string placement_text(const Placement& placement) {
 void check_placement(const Subject& subject, Findings& findings) {
   const Placement& placement = subject.verdict.placement;
   if (subject.verdict.outcome == Outcome::no_nodes) {
-    findings.push_back(
-        {subject.failure,
-         "no-nodes",
-         subject.token(),
-         subject.token() + " starts, but takes none of the model's nodes",
-         {placement.cpu_operators.empty() ? placement_text(placement) : operators_text(placement)},
-         subject.verdict.remedy});
+    findings.push_back({.severity = subject.failure,
+                        .code = "no-nodes",
+                        .provider = subject.token(),
+                        .summary = subject.token() + " starts, but takes none of the model's nodes",
+                        .evidence = {placement.cpu_operators.empty() ? placement_text(placement)
+                                                                     : operators_text(placement)},
+                        .remedy = subject.verdict.remedy});
   } else if (on_cpu(placement) > 0) {
     const bool matters = is_fragmented(placement);
     findings.push_back(
-        {matters ? subject.hindrance : Severity::info,
-         "nodes-on-cpu",
-         subject.token(),
-         fmt::format("{} leaves {} of {} nodes to the CPU, and runs the rest in {} partition{}",
-                     subject.token(), on_cpu(placement), total(placement), placement.partitions,
-                     placement.partitions == 1 ? "" : "s"),
-         {operators_text(placement)},
-         matters ? "export the model without those operators or in another opset, or try a newer "
+        {.severity = matters ? subject.hindrance : Severity::info,
+         .code = "nodes-on-cpu",
+         .provider = subject.token(),
+         .summary =
+             fmt::format("{} leaves {} of {} nodes to the CPU, and runs the rest in {} partition{}",
+                         subject.token(), on_cpu(placement), total(placement), placement.partitions,
+                         placement.partitions == 1 ? "" : "s"),
+         .evidence = {operators_text(placement)},
+         .remedy =
+             matters
+                 ? "export the model without those operators or in another opset, or try a newer "
                    "runtime: data is copied at each partition's edges"
                  : "none is needed, unless one of those operators does much of the work"});
   }

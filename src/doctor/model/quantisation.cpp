@@ -25,15 +25,17 @@ void check_quantisation(const Subject& subject, Findings& findings) {
   const auto on_cpu = listed(subject.verdict.placement.cpu_operators);
   if (on_cpu.empty() && !subject.is_slower()) return;
   Finding finding{
-      subject.hindrance,
-      "dynamic-quantisation",
-      subject.token(),
-      on_cpu.empty()
-          ? "the model is dynamically quantised, which suits the CPU and not " + subject.token()
-          : "dynamic quantisation keeps the model's main work off " + subject.token(),
-      {"in the model: " + join(in_model)},
-      "give the accelerator the fp32 or fp16 model, or one quantised statically (QDQ); "
-      "keep this one for the CPU"};
+      .severity = subject.hindrance,
+      .code = "dynamic-quantisation",
+      .provider = subject.token(),
+      .summary =
+          on_cpu.empty()
+              ? "the model is dynamically quantised, which suits the CPU and not " + subject.token()
+              : "dynamic quantisation keeps the model's main work off " + subject.token(),
+      .evidence = {"in the model: " + join(in_model)},
+      .remedy =
+          "give the accelerator the fp32 or fp16 model, or one quantised statically (QDQ); "
+          "keep this one for the CPU"};
   if (!on_cpu.empty()) finding.evidence.push_back("on the CPU: " + join(on_cpu));
   findings.push_back(std::move(finding));
 }

@@ -71,14 +71,15 @@ void check_shapes(const Subject& subject, Findings& findings) {
     return;
   }
   findings.push_back(
-      {subject.hindrance,
-       "dynamic-shapes",
-       subject.token(),
-       fmt::format("dynamic shapes hold {} back", subject.token()),
-       {"the inputs are " + join(declared),
-        fmt::format("fixed at {}: {}", printable(shapes_text(inputs)), mended)},
-       "run 'ortwise tune' with your --input or --shape, which builds it for those shapes; or fix "
-       "them in the file with 'python -m onnxruntime.tools.make_dynamic_shape_fixed'"});
+      {.severity = subject.hindrance,
+       .code = "dynamic-shapes",
+       .provider = subject.token(),
+       .summary = fmt::format("dynamic shapes hold {} back", subject.token()),
+       .evidence = {"the inputs are " + join(declared),
+                    fmt::format("fixed at {}: {}", printable(shapes_text(inputs)), mended)},
+       .remedy = "run 'ortwise tune' with your --input or --shape, which builds it for those "
+                 "shapes; or fix "
+                 "them in the file with 'python -m onnxruntime.tools.make_dynamic_shape_fixed'"});
 }
 
 }  // namespace ortwise::doctor_checks::with_model
