@@ -1,0 +1,20 @@
+# What the wheel holds besides the Python files. scikit-build-core installs the component "python".
+
+set(binaries ortwise_python ortwise_cli ortwise-worker)
+
+# The libraries that they link travel in ortwise/lib. An RPATH, unlike a RUNPATH, also serves the
+# libraries' own dependencies, and is not overruled by LD_LIBRARY_PATH.
+if(APPLE)
+  set_target_properties(${binaries} PROPERTIES INSTALL_RPATH @loader_path/lib)
+else()
+  set_target_properties(${binaries} PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  # As needed: only the command then loads libzip, whose OpenSSL must stay out of Python's process.
+  set_property(TARGET ${binaries} APPEND PROPERTY
+    LINK_OPTIONS LINKER:--disable-new-dtags LINKER:--as-needed)
+endif()
+
+install(TARGETS ${binaries} COMPONENT python DESTINATION ortwise)
+install(CODE "
+  set(executables \"$<TARGET_FILE:ortwise_cli>\" \"$<TARGET_FILE:ortwise-worker>\")
+  set(modules \"$<TARGET_FILE:ortwise_python>\")
+  include(\"${CMAKE_CURRENT_SOURCE_DIR}/BundleLibraries.cmake\")" COMPONENT python)

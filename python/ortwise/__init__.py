@@ -1,0 +1,46 @@
+"""Runs any ONNX model on the fastest provider of this machine that gives the right answer."""
+
+from ._devices import devices
+from ._error import Error
+from ._explain import Explanation, explain
+from ._host import Device, Host
+from ._model import ModelMetadata, NodeArg
+from ._native import __version__
+from ._options import Options
+from ._policy import Choice, ModelInfo, Policy
+from ._report import Report, Skipped
+from ._requirement import Requirement
+from ._run_options import RunOptions
+from ._session import InferenceSession, sessions
+from ._session_options import ExecutionMode, GraphOptimizationLevel, SessionOptions
+from ._tune import TuneResult, tune
+from ._vocoder import Vocoder, VocoderStream
+
+__all__ = [
+    "Choice",
+    "Device",
+    "Error",
+    "ExecutionMode",
+    "Explanation",
+    "GraphOptimizationLevel",
+    "Host",
+    "InferenceSession",
+    "ModelInfo",
+    "ModelMetadata",
+    "NodeArg",
+    "Options",
+    "Policy",
+    "Report",
+    "Requirement",
+    "RunOptions",
+    "SessionOptions",
+    "Skipped",
+    "TuneResult",
+    "Vocoder",
+    "VocoderStream",
+    "__version__",
+    "devices",
+    "explain",
+    "sessions",
+    "tune",
+]

@@ -1,0 +1,64 @@
+"""What runs where, what else was tried, and why it lost. Providers are named by token."""
+
+import json
+from dataclasses import dataclass, field
+
+from ._record import Record, read
+
+
+@dataclass(frozen=True)
+class Runtime(Record):
+    path: str
+    version: str
+    found_by: str
+
+
+@dataclass(frozen=True)
+class Verification(Record):
+    #: "reference" for the CPU, "verified" or "unverified".
+    status: str
+    #: The inputs that the answers were compared on: "generated" or "real".
+    basis: str | None
+    error: float | None
+    note: str
+
+
+@dataclass(frozen=True)
+class Attempt(Record):
+    provider: str
+    outcome: str
+    reason: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Skipped(Record):
+    provider: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report(Record):
+    """Print it for the text that the command shows."""
+
+    provider: str
+    #: Who chose: "explicit", "fallback", "plan" or "policy".
+    source: str
+    options: dict[str, str]
+    runtime: Runtime
+    threads: int
+    verification: Verification
+    attempts: list[Attempt]
+    skipped: list[Skipped]
+    #: Nodes by provider.
+    placement: dict[str, int]
+    notes: list[str]
+    warm_start: bool
+    _text: str = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self._text.rstrip()
+
+
+def read_report(forms: tuple[str, str]) -> Report:
+    return read(Report, json.loads(forms[0]), _text=forms[1])

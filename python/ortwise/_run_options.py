@@ -1,0 +1,91 @@
+"""Options for one run: ours, and a bridge for onnxruntime's."""
+
+import contextlib
+import os
+import threading
+import time
+from typing import Any
+
+from . import _native
+from ._error import error
+
+# onnxruntime's options give an entry back only to somebody who knows its key.
+_KNOWN_ENTRIES = [
+    "memory.enable_memory_arena_shrinkage",
+    "disable_synchronize_execution_providers",
+    "qnn.htp_perf_mode",
+    "qnn.htp_perf_mode_post_run",
+    "qnn.rpc_control_latency",
+]
+
+
+class RunOptions(_native.RunOptions):
+    """Set `terminate`, from any thread, to end the runs that use these options.
+
+    `timeout` is the seconds that each run may take.
+    """
+
+    # Accepted as onnxruntime accepts them. The log follows `logging`, and every output is computed.
+    log_severity_level = -1
+    log_verbosity_level = 0
+    logid = ""
+    only_execute_path_to_fetches = False
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        self._entries = {**self._entries, key: value}
+
+    def get_run_config_entry(self, key: str) -> str:
+        if key not in self._entries:
+            raise error("usage", f"there is no entry '{key}'", "it was not added", "add it first")
+        return self._entries[key]
+
+
+class _Mirror:
+    """Copies `terminate` from onnxruntime's options to ours, as they tell nobody of a change."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.runs: dict[RunOptions, Any] = {}
+        self._lock = threading.Lock()
+        self._looking = False
+
+    def add(self, ours: RunOptions, theirs: Any) -> None:
+        with self._lock:
+            self.runs[ours] = theirs
+            if not self._looking:
+                threading.Thread(target=self._look, name="ortwise-terminate", daemon=True).start()
+                self._looking = True
+
+    def _look(self) -> None:
+        while True:
+            time.sleep(0.025)
+            with self._lock:
+                runs = self.runs.copy()
+                self._looking = bool(runs)
+            if not runs:
+                return
+            for ours, theirs in runs.items():
+                if theirs.terminate:
+                    ours.terminate = True
+
+
+_mirror = _Mirror()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_mirror.reset)
+
+
+def run_with_foreign(session: Any, output_names: Any, input_feed: Any, theirs: Any) -> list[Any]:
+    if not hasattr(theirs, "get_run_config_entry"):
+        raise TypeError(f"run_options takes RunOptions, and a {type(theirs).__name__} came")
+    ours = RunOptions()
+    ours.terminate = theirs.terminate
+    for key in _KNOWN_ENTRIES:
+        with contextlib.suppress(RuntimeError):
+            ours.add_run_config_entry(key, theirs.get_run_config_entry(key))
+    try:
+        _mirror.add(ours, theirs)
+        return _native.run(session, output_names, input_feed, ours)
+    finally:
+        _mirror.runs.pop(ours, None)

@@ -1,0 +1,130 @@
+#include "session.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include <nlohmann/json.hpp>
+
+#include <ortwise/json.hpp>
+#include <ortwise/session.hpp>
+
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "interruptible.hpp"
+#include "options.hpp"
+#include "providers/options.hpp"
+#include "session/report.hpp"
+
+namespace ortwise::python {
+namespace {
+
+struct OpenSession {
+  OpenSession(const Model& opened, const HeldOptions& held)
+      : model(opened), session(Session::open(opened, held.options)) {}
+
+  Model model;
+  Session session;
+};
+
+std::size_t output_index(const ModelInfo& model, nb::handle name) {
+  if (!PyUnicode_Check(name.ptr())) throw nb::type_error("the name of an output must be a str");
+  const auto wanted = nb::cast<std::string>(name);
+  const auto found = std::ranges::find(model.outputs, wanted, &ValueInfo::name);
+  if (found != model.outputs.end()) return static_cast<std::size_t>(found - model.outputs.begin());
+  std::vector<std::string> names(model.outputs.size());
+  std::ranges::transform(model.outputs, names.begin(), &ValueInfo::name);
+  throw Error(ErrorCode::bad_input, "there is no output '" + wanted + "'",
+              "the outputs are " + join(names), did_you_mean(wanted, names) + "use one of those");
+}
+
+// Empty for all of them.
+std::vector<std::size_t> output_indices(const ModelInfo& model, nb::handle names) {
+  std::vector<std::size_t> indices;
+  if (names.is_none()) return indices;
+  if (PyUnicode_Check(names.ptr())) {
+    throw nb::type_error("output_names must be a list of names, or None for all");
+  }
+  for (const nb::handle name : names) indices.push_back(output_index(model, name));
+  return indices;
+}
+
+// This is InferenceSession.run itself, so that a call passes through no Python frame.
+nb::object run(nb::handle self, nb::handle output_names, nb::handle feed, nb::handle run_options) {
+  RunOptions options;
+  if (!run_options.is_none()) {
+    if (!nb::isinstance<RunControl>(run_options)) {
+      return nb::module_::import_("ortwise._run_options")
+          .attr("run_with_foreign")(self, output_names, feed, run_options);
+    }
+    options = nb::cast<const RunControl&>(run_options).for_one_run();
+  }
+  static const nb::handle attribute = PyUnicode_InternFromString("_session");
+  // Held, since set_providers on another thread may replace it.
+  const nb::object held = nb::getattr(self, attribute);
+  const auto& open = nb::cast<const OpenSession&>(held);
+  const std::vector<std::size_t> wanted = output_indices(open.model.info(), output_names);
+  Borrowed borrowed;
+  const Inputs inputs = to_inputs(feed, open.model, borrowed);
+
+  const Outputs outputs = interruptibly(
+      std::move(options), [&](const RunOptions& how) { return open.session.run(inputs, how); });
+  flush_log();
+
+  const std::size_t count = wanted.empty() ? outputs.size() : wanted.size();
+  nb::object results = nb::steal(PyList_New(static_cast<Py_ssize_t>(count)));
+  if (!results) throw nb::python_error();
+  for (std::size_t i = 0; i < count; ++i) {
+    PyList_SetItem(results.ptr(), static_cast<Py_ssize_t>(i),
+                   to_python(outputs.value(wanted.empty() ? i : wanted[i])).release().ptr());
+  }
+  return results;
+}
+
+nb::tuple report_of(const OpenSession& open) {
+  return report_forms([&] {
+    const WithoutGil released;
+    return open.session.report();
+  }());
+}
+
+// For this machine, if `host_json` is empty.
+std::string explanation(const Model& model, const HeldOptions& held, const std::string& host_json) {
+  const auto [source, proposal, notes] =
+      host_json.empty() ? explain(model, held.options)
+                        : explain(model, host_from_json(host_json), held.options);
+  Json chain = Json::array();
+  for (const auto& [candidate, reason] : proposal.chain) {
+    for (const Provider& provider : candidate.providers) {
+      chain.push_back({{"provider", provider.name},
+                       {"options", providers::ort_options(provider)},
+                       {"reason", reason},
+                       {"threads", candidate.settings.intra_op_threads.value()},
+                       {"runtime", candidate.runtime.string()}});
+    }
+  }
+  return dump_json({{"source", to_string(source)},
+                    {"chain", chain},
+                    {"skipped", session::skipped_json(proposal.skipped)},
+                    {"notes", notes}});
+}
+
+}  // namespace
+
+nb::tuple report_forms(const Report& report) {
+  std::ostringstream text;
+  text << report;
+  return nb::make_tuple(to_json(report), to_text(text.str()));
+}
+
+void bind_session(nb::module_& module) {
+  nb::class_<OpenSession>(module, "Session")
+      .def(nb::init<const Model&, const HeldOptions&>(), nb::call_guard<WithoutGil>())
+      .def("report", report_of);
+  module.attr("run") =
+      nb::cpp_function(run, nb::name("run"), nb::is_method(), nb::arg("output_names").none(),
+                       nb::arg("input_feed"), nb::arg("run_options").none() = nb::none(),
+                       "Runs the model, and returns the named outputs, or all of them for None.");
+  module.def("explain", explanation, nb::call_guard<WithoutGil>());
+}
+
+}  // namespace ortwise::python
