@@ -14,6 +14,7 @@
 #include "hardware/cgroups.hpp"
 #include "hardware/cpu.hpp"
 #include "hardware/devices.hpp"
+#include "hardware/surroundings.hpp"
 #include "hardware/sysfs.hpp"
 #include "os/system.hpp"
 
@@ -113,6 +114,11 @@ Root::Files capture(Root root) {
   files[Root::variables_file] = redactor.variables(visibility_in(root));
   if (root.is_live()) files["proc/sys/kernel/arch"] = std::string(os::architecture()) + '\n';
   add_limits(root, files);
+  // For the doctor. Only the facts are kept, as these files also name hosts and images.
+  if (in_container(root)) files[container_marks.front()] = "";
+  if (const std::string release = nvidia_module_release(root); !release.empty()) {
+    files["sys/module/nvidia/version"] = release + '\n';
+  }
   return files;
 }
 

@@ -14,41 +14,8 @@ namespace {
 
 constexpr std::string_view elf_magic = "\177ELF";
 
-// Little-endian. Past the end it gives 0, so that a damaged file needs no other check.
-std::uint64_t number(std::string_view image, std::uint64_t offset, std::size_t size) {
-  if (offset > image.size() || size > image.size() - offset) return 0;
-  std::uint64_t value = 0;
-  while (size-- > 0) value = (value << 8U) | static_cast<unsigned char>(image[offset + size]);
-  return value;
-}
-
 std::string named(const std::map<std::uint64_t, std::string>& names, std::uint64_t machine) {
   return names.contains(machine) ? names.at(machine) : fmt::format("machine type {}", machine);
-}
-
-struct Target {
-  std::string system;
-  /// Empty for a file that holds several.
-  std::string architecture;
-};
-
-std::optional<Target> target_of(std::string_view image) {
-  if (image.starts_with(elf_magic)) {
-    return Target{
-        "Linux",
-        named({{3, "x86"}, {40, "arm"}, {62, "x86_64"}, {183, "aarch64"}, {243, "riscv64"}},
-              number(image, 18, 2))};
-  }
-  if (image.starts_with("MZ")) {
-    return Target{"Windows", named({{0x14C, "x86"}, {0x8664, "x86_64"}, {0xAA64, "aarch64"}},
-                                   number(image, number(image, 0x3C, 4) + 4, 2))};
-  }
-  if (image.starts_with("\xCF\xFA\xED\xFE")) {
-    return Target{"macOS",
-                  named({{0x1000007, "x86_64"}, {0x100000C, "aarch64"}}, number(image, 4, 4))};
-  }
-  if (image.starts_with("\xCA\xFE\xBA\xBE")) return Target{"macOS", ""};
-  return std::nullopt;
 }
 
 std::string_view this_system() {
@@ -98,6 +65,18 @@ class Dll {
     return false;
   }
 
+  [[nodiscard]] std::vector<std::uint64_t> imports(std::size_t most) const {
+    constexpr std::uint64_t entry_size = 20;
+    const std::uint64_t directories = header_ + (is_64_bit() ? 136 : 120);
+    const std::uint64_t table = target_at(directories + 8);
+    std::vector<std::uint64_t> names;
+    for (auto field = table + 12; number(image_, field, 4) != 0 && names.size() < most;
+         field += entry_size) {
+      names.push_back(target_at(field));
+    }
+    return names;
+  }
+
  private:
   struct Section {
     std::uint64_t address, size, offset;
@@ -118,6 +97,34 @@ class Dll {
   std::vector<Section> sections_;
 };
 
+}  // namespace
+
+std::uint64_t number(std::string_view image, std::uint64_t offset, std::size_t size) {
+  if (offset > image.size() || size > image.size() - offset) return 0;
+  std::uint64_t value = 0;
+  while (size-- > 0) value = (value << 8U) | static_cast<unsigned char>(image[offset + size]);
+  return value;
+}
+
+std::optional<Target> target_of(std::string_view image) {
+  if (image.starts_with(elf_magic)) {
+    return Target{
+        "Linux",
+        named({{3, "x86"}, {40, "arm"}, {62, "x86_64"}, {183, "aarch64"}, {243, "riscv64"}},
+              number(image, 18, 2))};
+  }
+  if (image.starts_with("MZ")) {
+    return Target{"Windows", named({{0x14C, "x86"}, {0x8664, "x86_64"}, {0xAA64, "aarch64"}},
+                                   number(image, number(image, 0x3C, 4) + 4, 2))};
+  }
+  if (image.starts_with("\xCF\xFA\xED\xFE")) {
+    return Target{"macOS",
+                  named({{0x1000007, "x86_64"}, {0x100000C, "aarch64"}}, number(image, 4, 4))};
+  }
+  if (image.starts_with("\xCA\xFE\xBA\xBE")) return Target{"macOS", ""};
+  return std::nullopt;
+}
+
 // The loader maps segments without checking the file's size, and then dies of SIGBUS.
 bool is_cut_short(std::string_view image) {
   constexpr std::size_t header_size = 64;
@@ -133,8 +140,6 @@ bool is_cut_short(std::string_view image) {
   return false;
 }
 
-}  // namespace
-
 std::optional<std::string> unloadable(std::string_view image) {
   const auto target = target_of(image);
   if (!target) return "it is not a shared library";
@@ -145,6 +150,10 @@ std::optional<std::string> unloadable(std::string_view image) {
   }
   if (is_cut_short(image)) return "it is truncated";
   return std::nullopt;
+}
+
+std::vector<std::uint64_t> dll_imports(std::string_view image, std::size_t most) {
+  return Dll(image).imports(most);
 }
 
 std::optional<bool> exports(std::string_view image, std::string_view symbol) {

@@ -1,0 +1,18 @@
+#include "diagnose/image.hpp"
+#include "runtime/binary.hpp"
+
+namespace ortwise::diagnose {
+
+std::optional<Image> read_pe(std::string_view bytes) {
+  constexpr std::uint64_t signature = 0x4550;
+  const std::uint64_t header = runtime::number(bytes, 0x3C, 4);
+  if (!bytes.starts_with("MZ") || runtime::number(bytes, header, 4) != signature) return {};
+  Image image;
+  for (const std::uint64_t offset : runtime::dll_imports(bytes, most_entries)) {
+    std::string name = text_at(bytes, offset);
+    if (!name.empty()) image.needed.push_back(std::move(name));
+  }
+  return image;
+}
+
+}  // namespace ortwise::diagnose
