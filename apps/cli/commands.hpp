@@ -14,6 +14,8 @@ void add_runtimes(Command& root);
 void add_devices(Command& root);
 void add_tune(Command& root);
 void add_plans(Command& root);
+void add_doctor(Command& root);
 void add_vocode(Command& root);
+void add_completions(Command& root);
 
 }  // namespace ortwise::cli

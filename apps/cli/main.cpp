@@ -38,7 +38,9 @@ int run(int argc, char** argv) {
   add_providers(root);
   add_runtimes(root);
   add_devices(root);
+  add_doctor(root);
   add_vocode(root);
+  add_completions(root);
   try {
     const int status = root.run(argc, argv);
     finish_output();

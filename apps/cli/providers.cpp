@@ -47,7 +47,12 @@ Status status_of(const ProviderSpec& spec, const host::Machine& machine) {
     status.reason = "it starts on ONNX Runtime " + host::runtime_of(machine, candidate).version;
   } catch (const Error& error) {
     status.reason = error.cause();
-    status.remedy = status.listed ? trial::verdict_on(error, candidate).remedy : error.remedy();
+    status.remedy = error.remedy();
+    if (status.listed) {
+      const trial::Verdict verdict = trial::verdict_on(error, candidate);
+      status.reason = verdict.reason;
+      status.remedy = verdict.remedy;
+    }
   } catch (const worker::Lost& lost) {
     status.reason = lost.what();
     status.remedy = trial::verdict_on(lost).remedy;

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <ortwise/finding.hpp>
+#include <ortwise/model.hpp>
+#include <ortwise/options.hpp>
+
+#include "hardware/root.hpp"
+#include "host/machine.hpp"
+#include "session/request.hpp"
+
+// The checks of the machine, one file each. Until `apply_demands`, nothing that a provider lacks
+// is worse than a warning.
+namespace ortwise::doctor_checks {
+
+using Findings = std::vector<Finding>;
+
+/// What is being examined.
+struct Subject {
+  const Options& options;
+  session::Request request;
+  store::Cache cache;
+  /// This machine's runtimes, of which there may be none.
+  host::Machine machine;
+  /// Where devices, drivers and CPUs are read from: this machine, or a recording.
+  hardware::Root root;
+  /// Those devices and CPUs, with this machine's providers.
+  Host host;
+};
+
+/// All the checks, worst first. `model` may be null.
+[[nodiscard]] Findings examine(const Options& options, const hardware::Root& root,
+                               const Model* model = nullptr, const os::Path& reduce_to = {});
+
+[[nodiscard]] Findings check_variables();
+[[nodiscard]] Findings check_store(const Subject& subject);
+[[nodiscard]] Findings check_cpu(const Subject& subject);
+[[nodiscard]] Findings check_runtimes(const Subject& subject);
+[[nodiscard]] Findings check_wheels(const Subject& subject);
+[[nodiscard]] Findings check_plugins(const Subject& subject);
+/// Leaves out the obstacles that `known` has already.
+[[nodiscard]] Findings check_devices(const Subject& subject, const Findings& known);
+
+/// Starts each provider that is installed or asked for, and adds those that work to `working`.
+[[nodiscard]] Findings check_providers(const Subject& subject, std::vector<Provider>& working);
+
+/// For WebGPU: that it has no Vulkan adapter, or only a software one.
+[[nodiscard]] Findings check_vulkan(const Subject& subject, bool starts);
+
+/// Makes errors of the findings that keep the request or the requirement from being met.
+void apply_demands(const Subject& subject, const std::vector<Provider>& working,
+                   Findings& findings);
+
+inline void append(Findings& findings, const Findings& more) {
+  findings.insert(findings.end(), more.begin(), more.end());
+}
+
+}  // namespace ortwise::doctor_checks

@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "doctor/checks.hpp"
+#include "host/devices.hpp"
+#include "schedule/matching.hpp"
+
+namespace ortwise::doctor_checks {
+namespace {
+
+bool has(const std::vector<Provider>& list, const std::string& token) {
+  return std::ranges::count(list, token, &Provider::name) > 0;
+}
+
+std::optional<Finding> unmet_requirement(const Subject& subject, std::vector<Provider> working) {
+  const Requirement& requirement = subject.options.requirement;
+  if (requirement.kind == Requirement::Kind::none) return std::nullopt;
+  // Its devices are known, and need not be looked for again.
+  Host host = subject.host;
+  host.live = false;
+  Finding finding{
+      .severity = Severity::error,
+      .code = "requirement-unmet",
+      .summary = fmt::format("the requirement '{}' is not met: ", to_string(requirement))};
+  if (const std::string reason = schedule::match(requirement, host).reason; !reason.empty()) {
+    finding.summary += reason;
+    finding.remedy = "run 'ortwise devices' to see what this machine has, or use another";
+    return finding;
+  }
+  const auto& named = subject.request.list;
+  std::erase_if(working, [&](const Provider& provider) {
+    return (!named.empty() && !has(named, provider.name)) ||
+           !host::can_drive(requirement, host, provider, subject.cache);
+  });
+  if (!working.empty()) return std::nullopt;
+  finding.summary += fmt::format("there is such a device, but no {} provider can use it",
+                                 named.empty() ? "working" : "working and named");
+  finding.remedy = "mend or install one of the providers that 'ortwise devices' lists for it";
+  return finding;
+}
+
+}  // namespace
+
+void apply_demands(const Subject& subject, const std::vector<Provider>& working,
+                   Findings& findings) {
+  const session::Request& request = subject.request;
+  // A chain needs every provider in it, and a fallback list any one.
+  const bool list_fails = request.source == Source::explicit_list ||
+                          std::ranges::none_of(request.list, [&](const Provider& provider) {
+                            return has(working, provider.name);
+                          });
+  const auto unmet = unmet_requirement(subject, working);
+  for (Finding& finding : findings) {
+    const std::string& token = finding.provider;
+    if (finding.severity != Severity::warning || token.empty() || has(working, token)) continue;
+    if (unmet || (list_fails && has(request.list, token))) finding.severity = Severity::error;
+  }
+  if (unmet) findings.push_back(*unmet);
+}
+
+}  // namespace ortwise::doctor_checks

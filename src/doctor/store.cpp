@@ -1,0 +1,96 @@
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/text.hpp"
+#include "doctor/checks.hpp"
+#include "runtime/registry.hpp"
+
+namespace ortwise::doctor_checks {
+namespace {
+
+// Less than a small model's optimised copy.
+constexpr std::uintmax_t least_room = std::uintmax_t{64} << 20U;
+
+// Why no file can be written there; empty if one can. It leaves nothing behind.
+std::string write_failure(const os::Path& folder) {
+  try {
+    os::AtomicFile never_committed(folder / "doctor");
+    never_committed.write("probe");
+    return {};
+  } catch (const Error& error) {
+    return error.cause();
+  }
+}
+
+Findings check_folder(const os::Path& folder, const char* name, const char* consequence) {
+  Finding finding{.severity = Severity::warning,
+                  .code = "store-unwritable",
+                  .evidence = {consequence},
+                  .remedy = "set ORTWISE_CACHE_DIR to a folder that you can write to"};
+  if (folder.empty()) {
+    finding.summary = fmt::format("there is no {} folder, as this user has no home", name);
+    return {finding};
+  }
+  const std::string title = fmt::format("the {} folder {}", name, folder.string());
+  // A folder that does not exist yet will be made in the nearest that does.
+  std::error_code error;
+  os::Path nearest = folder;
+  while (nearest.has_relative_path() && !exists(nearest, error)) nearest = nearest.parent_path();
+  const std::string failure = write_failure(nearest);
+  const auto room = space(nearest, error);
+  const bool is_full = failure.empty()
+                           ? !error && room.capacity > 0 && room.available < least_room
+                           : contains(lower(failure), "space") || contains(lower(failure), "quota");
+  if (is_full) {
+    return {{.severity = Severity::warning,
+             .code = "store-full",
+             .summary = fmt::format(
+                 "{} is on a full disk: {}", title,
+                 failure.empty() ? fmt::format("{} MiB are free", room.available >> 20U) : failure),
+             .evidence = {consequence},
+             .remedy = "free some space, or set ORTWISE_CACHE_DIR to a folder on another disk"}};
+  }
+  if (!failure.empty()) {
+    finding.summary = fmt::format("{} cannot be written: {}", title, failure);
+    return {finding};
+  }
+  const auto exposure = os::open_to_others(folder);
+  if (!exposure) return {};
+  return {{.severity = Severity::warning,
+           .code = "store-exposed",
+           .summary = fmt::format("{} is not trusted: {}", title, *exposure),
+           .evidence = {consequence},
+           .remedy = "take that permission away with chmod o-w, or set ORTWISE_CACHE_DIR to a "
+                     "folder of your own"}};
+}
+
+}  // namespace
+
+Findings check_store(const Subject& subject) {
+  Findings findings;
+  if (subject.options.cache) {
+    findings = check_folder(store::cache_folder(), "cache",
+                            "every start repeats its trials and compiles the model again");
+  }
+  for (const Finding& finding :
+       check_folder(store::data_folder(), "data", "plans and added runtimes cannot be kept")) {
+    if (!findings.empty() && findings.front().code == finding.code) {
+      findings.front().evidence.push_back(finding.evidence.front());
+    } else {
+      findings.push_back(finding);
+    }
+  }
+  try {
+    static_cast<void>(runtime::added_paths());
+  } catch (const Error& error) {
+    findings.push_back({.severity = Severity::warning,
+                        .code = "store-damaged",
+                        .summary = "the runtimes that were added are ignored",
+                        .evidence = {error.message() + ": " + error.cause()},
+                        .remedy = error.remedy()});
+  }
+  return findings;
+}
+
+}  // namespace ortwise::doctor_checks

@@ -1,0 +1,36 @@
+#include <algorithm>
+
+#include "doctor/checks.hpp"
+#include "hardware/family.hpp"
+#include "host/drivers.hpp"
+
+namespace ortwise::doctor_checks {
+
+Findings check_vulkan(const Subject& subject, bool starts) {
+  // Elsewhere WebGPU stands on Direct3D or Metal.
+  if (subject.machine.host.platform != "linux") return {};
+  const auto answer = host::ask_driver(hardware::Driver::vulkan, subject.cache);
+  if (answer && !answer->problem.empty()) return {};
+  if (!answer || answer->adapters.empty()) {
+    if (starts) return {};
+    return {{.severity = Severity::warning,
+             .code = "vulkan-missing",
+             .summary = answer ? "Vulkan has no driver" : "libvulkan.so.1 is missing",
+             .remedy = "install Vulkan's loader and the GPU's driver (on Debian, libvulkan1 with "
+                       "mesa-vulkan-drivers or NVIDIA's driver); in Docker add --device /dev/dri, "
+                       "or --gpus all -e NVIDIA_DRIVER_CAPABILITIES=all"}};
+  }
+  if (!std::ranges::all_of(answer->adapters, hardware::is_software)) return {};
+  Finding finding{.severity = Severity::warning,
+                  .code = "software-vulkan",
+                  .provider = "webgpu",
+                  .summary = "Vulkan has only a software adapter, which runs on the CPU and slowly",
+                  .remedy =
+                      "install the GPU's Vulkan driver, and see that VK_DRIVER_FILES and "
+                      "VK_ICD_FILENAMES do not hide it; without a GPU, use the cpu provider"};
+  for (const hardware::Adapter& adapter : answer->adapters)
+    finding.evidence.push_back(adapter.name);
+  return {finding};
+}
+
+}  // namespace ortwise::doctor_checks

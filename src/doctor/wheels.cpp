@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "base/text.hpp"
+#include "diagnose/sha256.hpp"
+#include "diagnose/wheel.hpp"
+#include "diagnose/wording.hpp"
+#include "doctor/checks.hpp"
+
+// Every flavour of ONNX Runtime installs the same package, and pip lets one overwrite another.
+namespace ortwise::doctor_checks {
+namespace {
+
+using diagnose::Wheel;
+
+std::string title(const Wheel& wheel) { return wheel.name + ' ' + wheel.version; }
+
+bool is_library(const std::string& path) {
+  return path.starts_with("onnxruntime/capi/") &&
+         (contains(path, ".so") || path.ends_with(".dll") || path.ends_with(".pyd") ||
+          path.ends_with(".dylib"));
+}
+
+// The wheels whose RECORD matches the file as it is now.
+std::vector<const Wheel*> owners(const os::Path& site, const std::string& path,
+                                 const std::vector<Wheel>& wheels) {
+  constexpr std::size_t quick_to_hash = std::size_t{4} << 20U;
+  std::vector<const Wheel*> found;
+  try {
+    const os::MappedFile file(site / path);
+    for (const Wheel& wheel : wheels) {
+      if (wheel.files.contains(path) && wheel.files.at(path).size == file.text().size()) {
+        found.push_back(&wheel);
+      }
+    }
+    if (found.empty() || (found.size() == 1 && file.text().size() > quick_to_hash)) return found;
+    const std::string hash = diagnose::sha256_base64(file.text());
+    std::erase_if(found, [&](const Wheel* wheel) { return wheel->files.at(path).sha256 != hash; });
+  } catch (const Error&) {
+    found.clear();
+  }
+  return found;
+}
+
+// The files that several wheels hold, in different forms.
+std::set<std::string> contested(const std::vector<Wheel>& wheels) {
+  diagnose::Record first;
+  std::set<std::string> paths;
+  for (const Wheel& wheel : wheels) {
+    for (const auto& [path, file] : wheel.files) {
+      if (first.emplace(path, file).first->second != file) paths.insert(path);
+    }
+  }
+  return paths;
+}
+
+std::vector<std::string> lost_libraries(const os::Path& site, const Wheel& wheel) {
+  std::vector<std::string> names;
+  for (const auto& [path, file] : wheel.files) {
+    if (is_library(path) && !os::stamp(site / path)) {
+      names.push_back(os::Path(path).filename().string());
+    }
+  }
+  return names;
+}
+
+Finding overlap(const os::Path& site, const std::vector<Wheel>& wheels,
+                const std::vector<std::string>& names) {
+  const std::set<std::string> paths = contested(wheels);
+  std::map<const Wheel*, std::size_t> owned;
+  for (const std::string& path : paths) {
+    for (const Wheel* wheel : owners(site, path, wheels)) ++owned[wheel];
+  }
+  Finding finding{.severity = Severity::warning, .code = "wheels-overlap"};
+  std::string outcome =
+      owned.empty() ? "none of them owns the files now" : "the files are a mixture";
+  for (const Wheel& wheel : wheels) {
+    const std::size_t count = owned[&wheel];
+    if (count > 0 && count == paths.size()) outcome = title(wheel) + " owns the files now";
+    finding.evidence.push_back(fmt::format("{} has its own copy of {} of the {} files that differ",
+                                           title(wheel), count, paths.size()));
+    if (const auto lost = lost_libraries(site, wheel); !lost.empty()) {
+      finding.evidence.back() += ", and has lost " + diagnose::listed(lost);
+    }
+  }
+  finding.evidence.push_back("in " + site.string());
+  finding.summary =
+      fmt::format("{} are installed over each other, and {}", diagnose::listed(names), outcome);
+  // The other flavours have the CPU provider too.
+  const std::string& keep = names[names.front() == "onnxruntime" ? 1 : 0];
+  std::vector<std::string> words(names.size());
+  std::ranges::transform(names, words.begin(), diagnose::shell_word);
+  finding.remedy =
+      fmt::format("remove all, then install one: pip uninstall -y {} && pip install {}",
+                  join(words, " "), diagnose::shell_word(keep));
+  return finding;
+}
+
+Findings check_site(const os::Path& site) {
+  const std::vector<Wheel> wheels = diagnose::runtime_wheels(site);
+  std::vector<std::string> names;
+  for (const Wheel& wheel : wheels) diagnose::add_once(names, wheel.name);
+  std::ranges::sort(names);
+  if (names.size() > 1) return {overlap(site, wheels, names)};
+  // An upgrade with pip --target leaves the older release's RECORD behind, which does no harm.
+  const auto is_whole = [&](const Wheel& wheel) { return lost_libraries(site, wheel).empty(); };
+  if (wheels.empty() || std::ranges::any_of(wheels, is_whole)) return {};
+  const Wheel& wheel = wheels.back();
+  return {{.severity = Severity::warning,
+           .code = "wheel-damaged",
+           .summary = fmt::format("{} has lost {}", title(wheel),
+                                  diagnose::listed(lost_libraries(site, wheel))),
+           .evidence = {"in " + site.string(),
+                        "uninstalling another flavour deletes the files that they shared"},
+           .remedy = "pip install --force-reinstall --no-deps " +
+                     diagnose::shell_word(wheel.name + "==" + wheel.version)}};
+}
+
+}  // namespace
+
+Findings check_wheels(const Subject& subject) {
+  std::vector<os::Path> paths;
+  const runtime::Inventory& inventory = subject.machine.inventory;
+  for (const runtime::Place& place : inventory.searched) paths.push_back(place.path);
+  for (const RuntimeInfo& runtime : inventory.runtimes) {
+    const os::Path folder = runtime.path.parent_path();
+    if (folder.filename() == "capi") paths.push_back(folder.parent_path().parent_path());
+  }
+  std::set<os::Path> seen;
+  Findings findings;
+  for (const os::Path& path : paths) {
+    std::error_code error;
+    const os::Path site = canonical(path, error);
+    if (!error && seen.insert(site).second) append(findings, check_site(site));
+  }
+  return findings;
+}
+
+}  // namespace ortwise::doctor_checks
