@@ -7,6 +7,7 @@
 #include "base/statistics.hpp"
 #include "base/tensors.hpp"
 #include "base/text.hpp"
+#include "diagnose/provider.hpp"
 #include "engine/configuration.hpp"
 #include "engine/specialise.hpp"
 #include "model/model.hpp"
@@ -205,10 +206,13 @@ Verdict verdict_on(const Error& error, const Candidate& candidate) {
     const auto& spec = providers::spec_of(candidate.providers.at(0));
     // In a chain, it may be a later provider that cannot start.
     const bool another = candidate.providers.size() > 1 && !error.message().starts_with(spec.token);
-    verdict = {.outcome = Outcome::unavailable,
-               .reason = another ? verdict.reason : error.cause(),
-               .remedy = at_start ? error.remedy() : spec.start_remedy(error.cause()),
-               .passing = true};
+    const auto better = diagnose::explained(error, candidate);
+    const Error& best = better ? *better : error;
+    verdict = {
+        .outcome = Outcome::unavailable,
+        .reason = another ? fmt::format("{}: {}", best.message(), best.cause()) : best.cause(),
+        .remedy = better || at_start ? best.remedy() : spec.start_remedy(error.cause()),
+        .passing = true};
   } else if (verdict.passing) {
     verdict.remedy = "free the device or its memory, and try again";
   }
