@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -9,6 +10,7 @@
 #include <ortwise/log.hpp>
 
 #include "base/text.hpp"
+#include "os/console.hpp"
 #include "os/system.hpp"
 
 namespace ortwise::cli {
@@ -28,8 +30,8 @@ std::string styled(std::string_view text, const char* style, os::Stream stream) 
 
 // A failure on stdout is noticed once, at the end.
 void put(std::FILE* file, const std::string& text) {
-  if (std::exchange(progress_shown, false)) static_cast<void>(std::fputs("\r\x1b[K", stderr));
-  static_cast<void>(std::fputs(text.c_str(), file));
+  if (std::exchange(progress_shown, false)) os::write_text(stderr, "\r\x1b[K");
+  os::write_text(file, text);
 }
 
 void print_tagged(std::string_view tag, const char* style, std::string_view text) {

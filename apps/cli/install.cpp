@@ -67,7 +67,8 @@ void run_pip(const std::string& requirement, const os::Path& folder) {
   os::set_variable("PIP_ROOT_USER_ACTION", "ignore");
   // Isolated, so that a pip.py in the working directory is not run. Wheels only, so that no
   // package's own build code is.
-  const std::string python = os::variable("ORTWISE_PYTHON").value_or("python3");
+  const std::string python =
+      os::variable("ORTWISE_PYTHON").value_or(os::platform() == "windows" ? "python" : "python3");
   const std::string message = "cannot install " + requirement;
   try {
     if (os::run_program({python, "-I", "-m", "pip", "install", "--no-deps", "--no-compile",
@@ -87,6 +88,7 @@ void run_pip(const std::string& requirement, const os::Path& folder) {
 
 // Under a loose umask, the search would reject what pip has just written.
 void close_to_others(const os::Path& folder) {
+  if (os::platform() == "windows") return;
   fs::permissions(folder, fs::perms::others_write, fs::perm_options::remove);
   for (const auto& entry : fs::recursive_directory_iterator(folder)) {
     if (entry.is_symlink()) continue;

@@ -6,6 +6,7 @@
 #include "cli/console.hpp"
 #include "cli/install.hpp"
 #include "host/plugins.hpp"
+#include "os/paths.hpp"
 #include "providers/catalogue.hpp"
 #include "runtime/discovery.hpp"
 #include "runtime/registry.hpp"
@@ -27,7 +28,8 @@ int list(const std::string& only = {}) {
       {"runtimes", Json::array()}, {"plugins", Json::array()}, {"rejected", Json::array()}};
   std::vector<Row> rows{{"version", "providers", "found by", "path"}};
   for (const RuntimeInfo& item : found.runtimes) {
-    rows.push_back({item.version, join(tokens(item.providers), ","), item.found_by, item.path});
+    rows.push_back(
+        {item.version, join(tokens(item.providers), ","), item.found_by, item.path.string()});
     json["runtimes"].push_back({{"path", item.path},
                                 {"version", item.version},
                                 {"providers", tokens(item.providers)},
@@ -84,9 +86,9 @@ int add(const std::string& text) {
 bool is_meant(const os::Path& entry, const std::string& text) {
   if (entry == whole_path(text)) return true;
   std::error_code missing;
-  const os::Path file = fs::canonical(text, missing);
+  const os::Path file = os::real_path(text, missing);
   if (missing) return false;
-  if (file == fs::canonical(entry, missing)) return true;
+  if (file == os::real_path(entry, missing)) return true;
   const auto inside = runtime::examine(entry);
   return std::ranges::count(inside.runtimes, file, &RuntimeInfo::path) > 0 ||
          std::ranges::count(inside.plugins, file) > 0;

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "hardware/cgroups.hpp"
 #include "hardware/sysfs.hpp"
+#include "os/cores.hpp"
 #include "os/system.hpp"
 
 namespace ortwise::hardware {
@@ -52,6 +53,7 @@ std::optional<std::uint64_t> installed_memory(const Root& root) {
 
 CpuBudget cpu_budget() {
   CpuBudget budget = cpu_budget(Root::live(), os::allowed_cpus());
+  budget.cores = os::allowed_cores().value_or(budget.cores);
   if (!budget.memory_bytes) budget.memory_bytes = os::physical_memory_bytes();
   return budget;
 }

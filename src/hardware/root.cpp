@@ -6,8 +6,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
-#include <memory>
+#include <fstream>
 #include <system_error>
 
 #include "base/text.hpp"
@@ -51,7 +50,8 @@ Root Root::live() {
 }
 
 os::Path Root::resolve(const os::Path& path) const {
-  if (live_) return folder_ / path;
+  // On Windows, any user could make a \proc or a \sys.
+  if (live_) return os::platform() == "windows" ? os::Path() : folder_ / path;
   // Files are read a folder at a time, so the last folder's links need not be followed again.
   if (const os::Path parent = path.parent_path(); parent != last_folder_) {
     last_inside_ = follow({}, parent, parent);
@@ -104,15 +104,16 @@ std::string Root::read(const os::Path& file, std::string_view until) const {
   const fs::file_status kind = fs::status(real, ignored);
   if (!exists(kind)) return {};
   // Opening a pipe would wait for ever.
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(
-      is_regular_file(kind) ? std::fopen(real.string().c_str(), "rb") : nullptr, std::fclose);
+  std::ifstream stream;
+  if (is_regular_file(kind)) stream.open(real, std::ios::binary);
   std::string text;
   std::array<char, 4096> piece{};
-  bool failed = !stream;
+  bool failed = !stream.is_open();
   while (!failed) {
-    const std::size_t count = std::fread(piece.data(), 1, piece.size(), stream.get());
+    const std::size_t count =
+        static_cast<std::size_t>(stream.read(piece.data(), std::ssize(piece)).gcount());
     text.append(piece.data(), count);
-    failed = std::ferror(stream.get()) != 0 || text.size() > most_bytes;
+    failed = stream.bad() || text.size() > most_bytes;
     const std::size_t start = text.size() - std::min(text.size(), count + until.size());
     const std::size_t end = until.empty() ? std::string::npos : text.find(until, start);
     if (end != std::string::npos) text.resize(end);

@@ -15,7 +15,9 @@
 #include <numeric>
 #include <thread>
 
+#include "base/fork.hpp"
 #include "base/text.hpp"
+#include "os/cores.hpp"
 #include "os/system.hpp"
 
 namespace ortwise::os {
@@ -43,22 +45,6 @@ std::string_view platform() {
 #endif
 }
 
-std::string_view architecture() {
-#ifdef __x86_64__
-  return "x86_64";
-#elif defined(__aarch64__)
-  return "aarch64";
-#elif defined(__i386__)
-  return "x86";
-#elif defined(__arm__)
-  return "arm";
-#elif defined(__riscv)
-  return "riscv64";
-#else
-  return "unknown";
-#endif
-}
-
 std::string kernel_version() {
   utsname names{};
   ::uname(&names);
@@ -77,26 +63,17 @@ std::string boot_id() {
 }
 
 std::optional<std::string> raw_variable(const std::string& name) {
+  const ForkFence fence;
   const std::scoped_lock lock(environment_mutex);
   const char* value = std::getenv(name.c_str());
   if (value == nullptr) return std::nullopt;
   return value;
 }
 
-std::optional<std::string> variable(const std::string& name) {
-  std::string value(trim(raw_variable(name).value_or("")));
-  if (value.empty()) return std::nullopt;
-  return value;
-}
-
 void set_variable(const std::string& name, const std::string& value) {
+  const ForkFence fence;
   const std::scoped_lock lock(environment_mutex);
   ::setenv(name.c_str(), value.c_str(), 1);
-}
-
-std::vector<Path> path_list(const std::string& name) {
-  const auto items = split(variable(name).value_or(""), ':');
-  return {items.begin(), items.end()};
 }
 
 Path user_cache_folder() { return under_home("XDG_CACHE_HOME", ".cache", "Library/Caches"); }
@@ -125,6 +102,15 @@ std::vector<int> allowed_cpus() {
   return cpus;
 }
 
+std::optional<int> allowed_cores() {
+#ifdef __APPLE__
+  int cores = 0;
+  std::size_t size = sizeof cores;
+  if (::sysctlbyname("hw.physicalcpu", &cores, &size, nullptr, 0) == 0) return cores;
+#endif
+  return std::nullopt;
+}
+
 std::uint64_t physical_memory_bytes() {
   return static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) *
          static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
@@ -136,15 +122,6 @@ double process_cpu_seconds() {
   return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) * 1e-9);
 }
 
-// Other threads' CPU time is counted only at the scheduler's tick, hence the length of the nap.
-void wait_until_idle() {
-  for (int nap = 0; nap < 100; ++nap) {
-    const double before = process_cpu_seconds();
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    if (process_cpu_seconds() - before < 0.001) return;
-  }
-}
-
 std::uint64_t peak_memory_bytes() {
   // Linux's ru_maxrss starts from the parent's size at the fork; VmHWM does not.
   for (const std::string& line : split(try_read_file("/proc/self/status").value_or(""), '\n')) {
@@ -153,10 +130,6 @@ std::uint64_t peak_memory_bytes() {
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
   return static_cast<std::uint64_t>(usage.ru_maxrss) * (platform() == "linux" ? 1024 : 1);
-}
-
-bool is_terminal(Stream stream) {
-  return ::isatty(stream == Stream::out ? STDOUT_FILENO : STDERR_FILENO) != 0;
 }
 
 }  // namespace ortwise::os

@@ -10,6 +10,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 #include "runtime/binary.hpp"
 #include "runtime/runtime.hpp"
@@ -113,7 +114,7 @@ class Search {
   // Returns the reason for rejecting the file, if there is one.
   std::optional<std::string> admit(const Place& place, const os::Path& file, bool beside_runtime) {
     std::error_code error;
-    const os::Path path = std::filesystem::canonical(file, error);
+    const os::Path path = os::real_path(file, error);
     if (error) return "it is a link that leads nowhere";
     if (!seen_.insert(path).second) return std::nullopt;
     const bool named_file = file == place.path;

@@ -15,6 +15,24 @@
 namespace ortwise::runtime {
 namespace {
 
+bool on_windows() { return os::platform() == "windows"; }
+
+// The interpreter is in its prefix, or in Scripts\ of a virtual environment.
+std::vector<os::Path> windows_prefixes() {
+  for (const os::Path& folder : os::path_list("PATH")) {
+    if (!folder.is_absolute() || !os::stamp(folder / "python.exe")) continue;
+    const os::Path above = (folder / "").parent_path().parent_path();
+    if (os::stamp(above / "pyvenv.cfg")) return {above};
+    std::vector<os::Path> prefixes;
+    if (const auto roaming = os::variable("APPDATA")) {
+      prefixes = entries_starting(os::Path(*roaming) / "Python", "Python3");
+    }
+    prefixes.push_back(folder);
+    return prefixes;
+  }
+  return {};
+}
+
 // Installation prefixes, judged without starting an interpreter.
 std::vector<os::Path> python_prefixes() {
   std::vector<os::Path> prefixes;
@@ -22,6 +40,7 @@ std::vector<os::Path> python_prefixes() {
     if (const auto prefix = os::variable(name)) prefixes.emplace_back(*prefix);
   }
   if (!prefixes.empty()) return prefixes;
+  if (on_windows()) return windows_prefixes();
   for (const os::Path& folder : os::path_list("PATH")) {
     if (!folder.is_absolute() || !os::stamp(folder / "python3")) continue;
     os::Path prefix = (folder / "").parent_path().parent_path();
@@ -40,7 +59,7 @@ std::vector<os::Path> python_prefixes() {
 
 void add_bundled(std::vector<Place>& list, os::Path folder, int levels, const char* found_by) {
   for (int level = 0; level <= levels && !folder.empty(); ++level) {
-    list.push_back({folder / "libs/onnxruntime", found_by});
+    list.push_back({folder / "libs" / "onnxruntime", found_by});
     folder = folder.parent_path();
   }
 }
@@ -68,6 +87,9 @@ std::vector<os::Path> entries_starting(const os::Path& folder, std::string_view 
 std::vector<os::Path> python_package_folders() {
   std::vector<os::Path> folders;
   for (const os::Path& prefix : python_prefixes()) {
+    for (const os::Path& folder : {prefix / "Lib" / "site-packages", prefix / "site-packages"}) {
+      if (on_windows() && os::stamp(folder)) folders.push_back(folder);
+    }
     for (const os::Path& version : entries_starting(prefix / "lib", "python3")) {
       for (const char* name : {"site-packages", "dist-packages"}) {
         if (os::stamp(version / name)) folders.push_back(version / name);
@@ -102,7 +124,8 @@ std::vector<Place> places(const RuntimeSearch& search) {
     list.push_back({folder, "Python environment"});
   }
   if (const auto conda = os::variable("CONDA_PREFIX")) {
-    list.push_back({os::Path(*conda) / "lib", "conda environment"});
+    list.push_back(
+        {os::Path(*conda) / (on_windows() ? "Library\\bin" : "lib"), "conda environment"});
   }
   for (const os::Path& folder : os::system_library_folders()) {
     // A relative entry would be the working directory by another door.

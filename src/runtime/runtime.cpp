@@ -9,6 +9,7 @@
 
 #include "base/fork.hpp"
 #include "base/text.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 #include "runtime/ort_log.hpp"
 
@@ -47,7 +48,9 @@ Runtime& Runtime::load(const os::Path& file) {
   static auto& loaded = *new std::map<os::Path, Runtime*>;
   try {
     // ONNX Runtime looks for its provider libraries beside the path that it was loaded by.
-    const os::Path path = std::filesystem::canonical(file);
+    std::error_code missing;
+    const os::Path path = os::real_path(file, missing);
+    if (missing) throw std::system_error(missing);
     const std::scoped_lock lock(mutex);
     if (!loaded.contains(path)) {
       // Official builds upload telemetry from 1.29 on, and read this switch only once.

@@ -10,6 +10,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "os/library.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 #include "runtime/places.hpp"
 
@@ -23,9 +24,28 @@ bool is_vendor_library(const os::Path& file) {
        "libnvonnxparser", "libtensorrt_", "libamdhip",    "libhip",       "libhsa-",
        "librocblas",      "libMIOpen",    "libmigraphx.", "libmigraphx_", "libopenvino.",
        "libOpenCL",       "libze_loader", "libQnn",       "libascend",    "libvulkan."});
-  const std::string name = file.filename().string();
+  std::string name = file.filename().string();
+  // cudart64_13.dll and nvinfer_10.dll are Windows' libcudart.so.13 and libnvinfer.so.10.
+  if (name.ends_with(".dll")) {
+    const std::string stem = name.substr(0, name.find('.'));
+    name = "lib" + stem.substr(0, stem.find_last_not_of("0123456789_-") + 1) + ".so";
+  }
   return !contains(name, ".alt.") && (contains(name, ".so") || name.ends_with(".dylib")) &&
          std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+// Wheels for Windows have bin/ in the place of lib/.
+std::vector<os::Path> on_this_platform(const std::vector<std::string>& folders) {
+  std::vector<os::Path> native;
+  for (const os::Path folder : folders) {
+    if (os::platform() == "windows" && folder.filename() == "lib") {
+      native.push_back(folder.parent_path() / "bin");
+      native.push_back(folder.parent_path() / "bin/x86_64");
+    } else {
+      native.push_back(folder);
+    }
+  }
+  return native;
 }
 
 }  // namespace
@@ -34,7 +54,7 @@ std::optional<os::Path> bridge_owner() {
   const std::string bridge = os::library_file_name("onnxruntime_providers_shared");
   for (const os::Path& library : os::loaded_libraries()) {
     std::error_code ignored;
-    if (library.filename() == bridge) return canonical(library.parent_path(), ignored);
+    if (library.filename() == bridge) return os::real_path(library.parent_path(), ignored);
   }
   return std::nullopt;
 }
@@ -55,8 +75,8 @@ std::vector<os::Path> pip_vendor_libraries(const os::Path& runtime,
   std::ranges::copy(python_package_folders(), std::back_inserter(roots));
   std::vector<os::Path> libraries;
   for (const os::Path& root : roots) {
-    for (const std::string& folder : folders) {
-      for (const os::Path& file : entries_starting(root / folder, "lib")) {
+    for (const os::Path& folder : on_this_platform(folders)) {
+      for (const os::Path& file : entries_starting(root / folder, "")) {
         if (!is_vendor_library(file)) continue;
         auto exposure = os::open_to_others(root / folder);
         if (!exposure) exposure = os::open_to_others(file);

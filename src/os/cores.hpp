@@ -1,0 +1,10 @@
+#pragma once
+
+#include <optional>
+
+namespace ortwise::os {
+
+/// The physical cores that this process may run on. Unset on Linux, where sysfs tells.
+[[nodiscard]] std::optional<int> allowed_cores();
+
+}  // namespace ortwise::os

@@ -1,0 +1,114 @@
+#include "os/api_windows.hpp"
+
+// These need windows.h first.
+#include <aclapi.h>
+#include <sddl.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "os/files.hpp"
+#include "os/library.hpp"
+#include "os/paths.hpp"
+
+namespace ortwise::os {
+namespace {
+
+using Local = std::unique_ptr<void, decltype(&::LocalFree)>;
+
+constexpr std::array crowds{WinWorldSid,     WinAuthenticatedUserSid, WinBuiltinUsersSid,
+                            WinAnonymousSid, WinInteractiveSid,       WinBuiltinGuestsSid};
+
+// In a folder above ours, others may add entries so long as they cannot replace any.
+constexpr ACCESS_MASK replacing =
+    DELETE | FILE_DELETE_CHILD | WRITE_DAC | WRITE_OWNER | GENERIC_ALL;
+constexpr ACCESS_MASK writing = replacing | FILE_WRITE_DATA | FILE_APPEND_DATA | GENERIC_WRITE;
+
+// The groups that every user is in and that have any of `rights`. Entries that deny are ignored.
+std::set<WELL_KNOWN_SID_TYPE> crowds_with(ACCESS_MASK rights, const Path& path) {
+  ACL* list = nullptr;
+  void* descriptor = nullptr;
+  if (::GetNamedSecurityInfoW(path.c_str(), SE_FILE_OBJECT, DACL_SECURITY_INFORMATION, nullptr,
+                              nullptr, &list, nullptr, &descriptor) != ERROR_SUCCESS) {
+    return {};
+  }
+  const Local owned(descriptor, ::LocalFree);
+  if (list == nullptr) return {WinWorldSid};
+  std::set<WELL_KNOWN_SID_TYPE> found;
+  void* address = nullptr;
+  for (DWORD i = 0; ::GetAce(list, i, &address) != 0; ++i) {
+    auto* entry = static_cast<ACCESS_ALLOWED_ACE*>(address);
+    if (entry->Header.AceType != ACCESS_ALLOWED_ACE_TYPE ||
+        (entry->Header.AceFlags & INHERIT_ONLY_ACE) != 0 || (entry->Mask & rights) == 0) {
+      continue;
+    }
+    for (const auto crowd : crowds) {
+      if (::IsWellKnownSid(&entry->SidStart, crowd) != 0) found.insert(crowd);
+    }
+  }
+  return found;
+}
+
+std::wstring user_sid() {
+  HANDLE raw = nullptr;
+  ::OpenProcessToken(::GetCurrentProcess(), TOKEN_QUERY, &raw);
+  const Handle token(raw);
+  struct {
+    TOKEN_USER head;
+    std::array<std::byte, SECURITY_MAX_SID_SIZE> sid;
+  } user{};
+  DWORD size = 0;
+  wchar_t* text = nullptr;
+  if (::GetTokenInformation(token.get(), TokenUser, &user, sizeof user, &size) == 0 ||
+      ::ConvertSidToStringSidW(user.head.User.Sid, &text) == 0) {
+    return {};
+  }
+  const Local owned(text, ::LocalFree);
+  return text;
+}
+
+// Full control for this user, the system and administrators, and nothing from the parent.
+bool make_private_folder(const Path& folder) {
+  const std::wstring rules =
+      L"D:P(A;OICI;FA;;;" + user_sid() + L")(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)";
+  SECURITY_ATTRIBUTES attributes{.nLength = sizeof attributes};
+  if (::ConvertStringSecurityDescriptorToSecurityDescriptorW(
+          rules.c_str(), SDDL_REVISION_1, &attributes.lpSecurityDescriptor, nullptr) == 0) {
+    return false;
+  }
+  const Local owned(attributes.lpSecurityDescriptor, ::LocalFree);
+  return ::CreateDirectoryW(folder.c_str(), &attributes) != 0 ||
+         ::GetLastError() == ERROR_ALREADY_EXISTS;
+}
+
+}  // namespace
+
+std::optional<std::string> open_to_others(const Path& path) {
+  // Outside the profile and Program Files, every user may write to everything by default. Those
+  // who can already rewrite this program gain nothing from a file that it reads.
+  static const auto& insiders = *new auto(crowds_with(FILE_WRITE_DATA, executable_file()));
+  if (insiders.contains(WinWorldSid)) return std::nullopt;
+  std::error_code error;
+  Path current = real_path(path, error);
+  for (ACCESS_MASK rights = writing; !error; rights = replacing) {
+    const bool is_root = !current.has_relative_path();
+    // A drive cannot be renamed.
+    if (is_root) rights &= ~ACCESS_MASK{DELETE};
+    if (!std::ranges::includes(insiders, crowds_with(rights, current))) {
+      return "anyone can write to " + current.string();
+    }
+    if (is_root) break;
+    current = current.parent_path();
+  }
+  return std::nullopt;
+}
+
+bool make_private_folders(const Path& folder) {
+  if (::GetFileAttributesW(folder.c_str()) != INVALID_FILE_ATTRIBUTES) return true;
+  if (!folder.has_relative_path()) return false;
+  if (folder.has_parent_path()) make_private_folders(folder.parent_path());
+  return make_private_folder(folder);
+}
+
+}  // namespace ortwise::os
