@@ -3,11 +3,29 @@ include(GoogleTest)
 # Optimising test code costs more time than it saves.
 add_compile_options(-O0)
 
+set(left_out "")
+if(WIN32)
+  file(STRINGS not_on_windows.txt left_out REGEX "^[^#]")
+  list(JOIN left_out : left_out)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS not_on_windows.txt)
+endif()
+
+function(ortwise_add_tests target)
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER "*-${left_out}")
+  if(ORTWISE_PRECOMPILE)
+    target_precompile_headers(${target} REUSE_FROM ortwise_test_support)
+  endif()
+endfunction()
+
 ortwise_sources(sources support)
 add_library(ortwise_test_support OBJECT ${sources})
 target_include_directories(ortwise_test_support PUBLIC .)
 target_compile_definitions(ortwise_test_support PUBLIC ORTWISE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(ortwise_test_support PUBLIC ortwise_internal GTest::gmock rapidcheck)
+if(ORTWISE_PRECOMPILE)
+  target_precompile_headers(ortwise_test_support PRIVATE <filesystem> <future> <random> <thread>
+    <fmt/format.h> <gmock/gmock.h> <nlohmann/json.hpp>)
+endif()
 
 add_subdirectory(fake_ort)
 
@@ -25,6 +43,6 @@ foreach(layer IN LISTS ortwise_layers)
     if(ortwise_host IN_LIST layers_so_far)
       add_dependencies(test_${layer} ortwise-worker)
     endif()
-    gtest_discover_tests(test_${layer} DISCOVERY_MODE PRE_TEST)
+    ortwise_add_tests(test_${layer})
   endif()
 endforeach()

@@ -1,13 +1,12 @@
 // The entry point, version gating, environments and device memory.
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
 
+#include "native.hpp"
 #include "proxy.hpp"
 
 namespace fake {
@@ -18,15 +17,13 @@ constexpr const char* telemetry_switch = "ORT_DISABLE_TELEMETRY";
 // A test may turn telemetry on to watch what ortwise does; the real runtime must never see that.
 class TelemetryOff {
  public:
-  TelemetryOff() {
-    if (const char* value = std::getenv(telemetry_switch)) before_ = value;
-    if (before_ != "1") ::setenv(telemetry_switch, "1", 1);
+  TelemetryOff() : before_(variable(telemetry_switch)) {
+    if (before_ != "1") set_variable(telemetry_switch, "1");
   }
   TelemetryOff(const TelemetryOff&) = delete;
   TelemetryOff& operator=(const TelemetryOff&) = delete;
   ~TelemetryOff() {
-    if (before_ == "1") return;
-    before_ ? ::setenv(telemetry_switch, before_->c_str(), 1) : ::unsetenv(telemetry_switch);
+    if (before_ != "1") set_variable(telemetry_switch, before_);
   }
 
   [[nodiscard]] Json before() const { return before_ ? Json(*before_) : Json(); }
@@ -145,8 +142,7 @@ const OrtApi& real() {
   static const OrtApi* const api = [] {
     const TelemetryOff telemetry;
     const std::string file = Script().real();
-    void* library = file.empty() ? nullptr : ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* entry = library == nullptr ? nullptr : ::dlsym(library, "OrtGetApiBase");
+    void* entry = load_symbol(file, "OrtGetApiBase");
     if (entry == nullptr) give_up("\"real\" in script.json is not ONNX Runtime: " + file);
     return reinterpret_cast<decltype(&OrtGetApiBase)>(entry)()->GetApi(ORT_API_VERSION);
   }();

@@ -199,7 +199,11 @@ TEST(FakeRuntime, CrashesWithALastLine) {
   const FakeRuntime fake(cuda_rules(R"({"fault": "crash-on-create", "message": "bad driver"})"));
   Client client(fake);
   client.append_cuda();
+#ifdef _WIN32
+  EXPECT_DEATH(client.open(), "bad driver");
+#else
   EXPECT_EXIT(client.open(), testing::KilledBySignal(SIGSEGV), "bad driver");
+#endif
 }
 
 }  // namespace

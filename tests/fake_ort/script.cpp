@@ -1,17 +1,13 @@
 #include "script.hpp"
 
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <thread>
+
+#include "native.hpp"
 
 namespace fake {
 namespace {
@@ -20,11 +16,7 @@ using Names = std::initializer_list<std::string_view>;
 
 // Not a variable of the environment, so that every copy has its own, in child processes too.
 const std::filesystem::path& folder() {
-  static const auto* const path = [] {
-    Dl_info info{};
-    ::dladdr(reinterpret_cast<void*>(&folder), &info);
-    return new std::filesystem::path(std::filesystem::absolute(info.dli_fname).parent_path());
-  }();
+  static const auto* const path = new std::filesystem::path(own_file().parent_path());
   return *path;
 }
 
@@ -40,7 +32,8 @@ void check_rule(const Json& rule) {
   }
   expect_known(rule.value("fault", "(no fault)"),
                {"append-fails", "create-fails", "no-nodes", "crash-on-create", "hang-on-create",
-                "crash-on-run", "hang-on-run", "run-fails", "slow", "slow-on-new-shape", "wrong"});
+                "crash-on-run", "hang-on-run", "run-fails", "slow", "slow-on-new-shape", "wrong",
+                "crash-on-release", "hang-on-release", "trusts-its-cache"});
 }
 
 bool has_options(const Provider& provider, const Json& wanted) {
@@ -60,11 +53,6 @@ bool holds(const Json& rule, const Provider& provider, const FirstInput& input) 
   // As floats, so that a script's 0.1 equals a tensor's.
   return !rule.contains("if_first_value") ||
          (input.value && static_cast<float>(*input.value) == rule["if_first_value"].get<float>());
-}
-
-void forbid_core_dumps() {
-  const rlimit none{};
-  ::setrlimit(RLIMIT_CORE, &none);
 }
 
 }  // namespace
@@ -108,15 +96,10 @@ const Json* Script::find(std::string_view fault, const std::vector<Provider>& pr
 }
 
 void record(const char* call, const Json& fields, const char* file) {
-  Json entry{{"call", call}, {"pid", ::getpid()}};
+  Json entry{{"call", call}, {"pid", process_id()}};
   entry.update(fields);
   const std::string line = entry.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-  // One write in append mode keeps the lines of threads and processes whole.
-  const int out =
-      ::open((folder() / file).c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
-  if (out < 0) return;
-  std::ignore = ::write(out, line.data(), line.size());
-  ::close(out);
+  append_to(folder() / file, line);
 }
 
 void give_up(const std::string& reason) {
@@ -130,9 +113,7 @@ void crash_or_hang(const Script& script, const std::string& stage,
   if (const Json* rule = script.find("crash-on-" + stage, providers, input)) {
     std::fprintf(stderr, "%s\n", rule->value("message", "the fake driver has crashed").c_str());
     forbid_core_dumps();
-    // A sanitizer's handler would turn the signal into an exit status.
-    std::signal(SIGSEGV, SIG_DFL);
-    std::raise(SIGSEGV);
+    crash();
   }
   if (script.find("hang-on-" + stage, providers, input) != nullptr) {
     // Not for ever, so that a failed test leaves no process behind.

@@ -1,6 +1,9 @@
 // Session options, making sessions, and where their nodes are said to be.
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
 
 #include "proxy.hpp"
 
@@ -46,7 +49,7 @@ void override_settings(OrtApi& api) {
     return real().SetSessionGraphOptimizationLevel(options, level);
   };
   api.SetOptimizedModelFilePath = [](auto options, auto file) noexcept {
-    settings(options)["optimized_model"] = file;
+    settings(options)["optimized_model"] = std::filesystem::path(file);
     return real().SetOptimizedModelFilePath(options, file);
   };
   api.AddFreeDimensionOverrideByName = [](auto options, auto name, auto size) noexcept {
@@ -83,7 +86,7 @@ void log_as_owner(void* context, OrtLoggingLevel severity, const char* category,
   session.logger.function(session.logger.context, severity, category, id, location, text.c_str());
 }
 
-void record_creation(const char* call, const char* model, const Setup& setup) {
+void record_creation(const char* call, const std::filesystem::path& model, const Setup& setup) {
   Json fields{{"model", model}, {"providers", Json::array()}, {"provider_options", Json::object()}};
   for (const Provider& provider : setup.appended) {
     fields["providers"].push_back(provider.name);
@@ -91,6 +94,23 @@ void record_creation(const char* call, const char* model, const Setup& setup) {
   }
   fields.update(setup.settings);
   record(call, fields);
+}
+
+// As a provider that runs whatever it finds in its cache.
+void compile_or_load(const Provider& provider) {
+  const auto folder = provider.options.find("trt_engine_cache_path");
+  if (folder == provider.options.end()) return;
+  const auto file = std::filesystem::path(folder->second) / "parts" / "engine";
+  const std::string engine(20000, 'e');
+  if (std::ifstream stored(file); stored) {
+    if (std::string(std::istreambuf_iterator<char>(stored), {}) == engine) return;
+    give_up("the compiled model is damaged");
+  }
+  record("Compile");
+  std::error_code ignored;
+  std::filesystem::create_directory(file.parent_path(), ignored);
+  std::ofstream output(file);
+  for (const char byte : engine) output.put(byte).flush();
 }
 
 // Decides whose rules apply and who gets the nodes, and acts on the faults of creation.
@@ -108,6 +128,9 @@ OrtStatus* prepare(Session& session, const Setup& setup) {
   }
   if (session.providers.empty()) session.providers.push_back({cpu, {}});
 
+  if (script.find("trusts-its-cache", session.providers) != nullptr) {
+    compile_or_load(session.providers.front());
+  }
   crash_or_hang(script, "create", session.providers);
   if (const Json* rule = script.find("create-fails", session.providers)) {
     return failure(rule->value("message", "the fake provider cannot build this model"));
@@ -119,8 +142,8 @@ OrtStatus* prepare(Session& session, const Setup& setup) {
 }
 
 template <class Create>
-OrtStatus* create_session(const char* call, const char* model, const OrtSessionOptions* options,
-                          OrtSession** out, Create create) {
+OrtStatus* create_session(const char* call, const std::filesystem::path& model,
+                          const OrtSessionOptions* options, OrtSession** out, Create create) {
   const Setup setup = *Notes<Setup>::of(options);
   record_creation(call, model, setup);
   const auto session = std::make_shared<Session>();
@@ -166,6 +189,7 @@ void override_creation(OrtApi& api) {
     // The session may log until it has gone.
     const auto session = Notes<Session>::of(handle);
     Notes<Session>::forget(handle);
+    crash_or_hang(Script(), "release", session->providers);
     real().ReleaseSession(handle);
   };
 }

@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include <cmath>
 #include <future>
 
@@ -197,7 +195,7 @@ TEST(Numpy, DamageIsNeverTakenForData) {
 
 TEST(Numpy, ReadsFromAPipe) {
   const std::string array = npy("'|u1'", "(100000,)", std::string(100'000, 'a'));
-  ASSERT_EQ(::mkfifo((scratch() / "pipe").c_str(), 0600), 0);
+  test::make_pipe(scratch() / "pipe");
   for (const std::string& bytes : {array, zipped("a.npy", array)}) {
     const auto writer = std::async(std::launch::async, [&] { write_file("pipe", bytes); });
     EXPECT_EQ(read_numpy(scratch() / "pipe").at(0).second.size(), 100'000U);

@@ -81,7 +81,7 @@ TEST(Versions, AreRefusedExactlyWhereTheRealRuntimesRefuseThem) {
   for (int opset = 20; opset <= 29; ++opset) graphs.push_back(relu().opset(opset));
   for (int ml = 5; ml <= 6; ++ml) graphs.push_back(relu().opset(ml, "ai.onnx.ml"));
   for (const char* runtime : {"oldest", "openvino", "webgpu", "cpu"}) {
-    const std::string library = real_runtime(runtime).filename();
+    const std::string library = real_runtime(runtime).filename().string();
     const std::string version = library.substr(library.find(".so.") + 4);
     for (const Graph& graph : graphs) {
       const Model model = Model::from_bytes(graph.bytes());

@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include <random>
 
 #include <gmock/gmock.h>
@@ -190,11 +188,15 @@ TEST(Refusal, SaysWhatAPathIs) {
   assorted().save("models/model.onnx");
   EXPECT_THAT(refusal(scratch() / "models/modle.onnx"),
               AllOf(HasSubstr("does not exist"), HasSubstr("'model.onnx'")));
-  EXPECT_THAT(refusal(scratch() / "models"),
-              AllOf(HasSubstr("a folder"), HasSubstr("models/model.onnx")));
+  EXPECT_THAT(
+      refusal(scratch() / "models"),
+      AllOf(HasSubstr("a folder"), HasSubstr((scratch() / "models" / "model.onnx").string())));
+}
+
+TEST(Refusal, SaysThatAPathIsADeadLinkOrAPipe) {
   create_symlink("gone", scratch() / "link.onnx");
   EXPECT_THAT(refusal(scratch() / "link.onnx"), HasSubstr("a link"));
-  ASSERT_EQ(::mkfifo((scratch() / "pipe").c_str(), 0600), 0);
+  make_pipe(scratch() / "pipe");
   EXPECT_THAT(refusal(scratch() / "pipe"), HasSubstr("a pipe"));
 }
 
@@ -312,6 +314,10 @@ TEST(ExternalData, MayNotLeadOutOfTheFolder) {
   for (const std::string& location : {"../w.bin"s, "./../w.bin"s, (scratch() / "w.bin").string()}) {
     EXPECT_THAT(refusal(with_data(location).save("in/model.onnx")), HasSubstr("outside"));
   }
+}
+
+TEST(ExternalData, MayNotLinkOutOfTheFolder) {
+  with_data("../w.bin").save("in/model.onnx");
   create_symlink("../w.bin", scratch() / "in/link.bin");
   EXPECT_THAT(refusal(with_data("link.bin").save("in/model.onnx")),
               HasSubstr("link that leads outside"));

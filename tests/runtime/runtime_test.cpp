@@ -1,6 +1,5 @@
 // What only an application can reach. tests/cli/test_runtimes.py has the rest of the search.
 
-#include <cstdlib>
 #include <latch>
 #include <thread>
 
@@ -29,12 +28,15 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 // Lifts the tests' own restriction, so that the standard places are searched.
-void search_everywhere() { ::unsetenv("ORTWISE_RUNTIME_PATH"); }
+void search_everywhere() { test::unset_variable("ORTWISE_RUNTIME_PATH"); }
 
+// Making a link needs a privilege on Windows.
 os::Path link_runtime(const os::Path& folder, const std::string& name) {
   os::make_private_folders(scratch() / folder);
-  fs::create_symlink(real_runtime(name), scratch() / folder / os::library_file_name("onnxruntime"));
-  return real_runtime(name);
+  const os::Path link = scratch() / folder / os::library_file_name("onnxruntime");
+  fs::copy(real_runtime(name), link,
+           test::on_windows() ? fs::copy_options::none : fs::copy_options::create_symlinks);
+  return canonical(link);
 }
 
 class WorkingDirectory {
@@ -70,7 +72,7 @@ TEST(Search, AnAssetFolderHasASubfolderForEachPlatform) {
   for (const char* name : {"linux", "macos", "windows"}) {
     link_runtime(os::Path("assets") / name, name == ours ? "oldest" : "cpu");
   }
-  EXPECT_EQ(load_runtime({.asset_folders = {scratch() / "assets"}}).path, real_runtime("oldest"));
+  EXPECT_EQ(load_runtime({.asset_folders = {scratch() / "assets"}}).version, "1.19.2");
 }
 
 TEST(Search, TheVariablesComeBeforeAssetFolders) {
@@ -101,7 +103,10 @@ TEST(Search, TheWorkingDirectoryAndItsParentNeedAnOptIn) {
 TEST(Loading, ManyThreadsLoadOneLibraryOnceAndLogItOnce) {
   const FakeRuntime fake;
   const test::CapturedLog log(LogLevel::info);
-  fs::create_symlink(fake.path(), scratch() / "alias.so");
+  // Another name for the same file.
+  const os::Path alias =
+      test::on_windows() ? fake.folder() / "ONNXRUNTIME.DLL" : scratch() / "alias.so";
+  if (!test::on_windows()) fs::create_symlink(fake.path(), alias);
   std::vector<OrtEnv*> environments(8);
   std::latch start(std::ssize(environments));
   {
@@ -109,7 +114,7 @@ TEST(Loading, ManyThreadsLoadOneLibraryOnceAndLogItOnce) {
     threads.reserve(environments.size());
     for (std::size_t i = 0; i < environments.size(); ++i) {
       threads.emplace_back([&, i] {
-        const os::Path name = i % 2 == 0 ? fake.folder() : scratch() / "alias.so";
+        const os::Path name = i % 2 == 0 ? fake.folder() : alias;
         start.arrive_and_wait();
         environments[i] = Runtime::load(load_runtime({.path = name}).path).env();
       });
@@ -126,7 +131,7 @@ TEST(Loading, AFailedAttemptCanBeRepeated) {
   EXPECT_EQ(error_of([&] { load_runtime({.path = file}); }).code(), ErrorCode::no_runtime);
   test::write_file(file, "half a download");
   EXPECT_EQ(error_of([&] { Runtime::load(file); }).code(), ErrorCode::no_runtime);
-  fs::copy_file(real_runtime("oldest"), file, fs::copy_options::overwrite_existing);
+  test::write_file(file, os::MappedFile(real_runtime("oldest")).text());
   EXPECT_EQ(load_runtime({.path = file}).version, "1.19.2");
 }
 

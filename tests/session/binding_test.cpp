@@ -1,5 +1,3 @@
-#include <dlfcn.h>
-
 #include <array>
 #include <atomic>
 #include <cstdlib>
@@ -21,14 +19,10 @@ namespace {
 thread_local bool counting = false;
 thread_local std::size_t allocations = 0;
 
-const void* module_of(const void* address) {
-  Dl_info info{};
-  return ::dladdr(address, &info) != 0 ? info.dli_fbase : nullptr;
-}
-
 // ONNX Runtime allocates in every run, so only the calls from this executable count.
 void* allocate(std::size_t size, const void* caller) {
-  if (counting && module_of(caller) == module_of(reinterpret_cast<const void*>(&module_of))) {
+  using ortwise::test::module_of;
+  if (counting && module_of(caller) == module_of(reinterpret_cast<const void*>(&allocate))) {
     ++allocations;
   }
   void* block = std::malloc(std::max<std::size_t>(size, 1));  // NOLINT(*-no-malloc)
@@ -445,7 +439,7 @@ class WebGpu : public testing::TestWithParam<const char*> {
 
  private:
   void SetUp() override {
-    const std::string runtime = fetched(Path("runtimes") / GetParam());
+    const std::string runtime = fetched(Path("runtimes") / GetParam()).string();
     os::set_variable("ORTWISE_RUNTIME_PATH", contains(GetParam(), "plugin")
                                                  ? runtime + ':' + fetched("runtimes/cpu").string()
                                                  : runtime);
@@ -454,7 +448,7 @@ class WebGpu : public testing::TestWithParam<const char*> {
     os::set_variable("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1");
     // Only the worker, which has yet to start, reads this.
     os::set_variable("LD_LIBRARY_PATH", fetched("vulkan"));
-    ASSERT_NE(::dlopen(fetched("vulkan/libvulkan.so.1").c_str(), RTLD_NOW), nullptr) << ::dlerror();
+    const os::Library loader(fetched("vulkan/libvulkan.so.1"));
   }
 };
 

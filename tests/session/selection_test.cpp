@@ -114,7 +114,7 @@ TEST_F(Selection, ASlowCompileReportsProgress) {
 }
 
 TEST_F(Selection, TheWorkerGetsTheVendorLibrariesThatTheApplicationHasLoaded) {
-  const Path vendor = canonical(scratch()) / "libcudart.so.13";
+  const Path vendor = canonical(scratch()) / (on_windows() ? "cudart64_13.dll" : "libcudart.so.13");
   copy_file(fake.path(), vendor);
   const os::Library loaded(vendor);
   const CapturedLog log(LogLevel::debug);

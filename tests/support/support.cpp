@@ -1,14 +1,12 @@
 #include "support/support.hpp"
 
-#include <unistd.h>
-
-#include <cstdlib>
 #include <fstream>
 #include <stdexcept>
 
 #include <gtest/gtest.h>
 
 #include "os/files.hpp"
+#include "os/library.hpp"
 #include "os/system.hpp"
 
 namespace ortwise::test {
@@ -16,10 +14,10 @@ namespace {
 
 Path current_scratch;
 
-std::vector<std::string> environment() {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
-  return entries;
+Path in_deps(const Path& name) {
+  const bool per_platform = on_windows() && *name.begin() == "runtimes";
+  return (Path(ORTWISE_SOURCE_DIR) / (per_platform ? ".deps/windows" : ".deps") / name)
+      .make_preferred();
 }
 
 class Isolation : public testing::EmptyTestEventListener {
@@ -30,14 +28,19 @@ class Isolation : public testing::EmptyTestEventListener {
       if (entry.starts_with("ORTWISE_") || entry.starts_with("ORT_DYLIB_PATH=")) unset(entry);
     }
     current_scratch = os::temporary_name(std::filesystem::temp_directory_path() / "test");
+    // So that every test shows a path that passes through the code page.
+    if (on_windows()) current_scratch += " é日本";
     os::make_private_folders(current_scratch);
     os::set_variable("ORT_DISABLE_TELEMETRY", "1");
     os::set_variable("ORTWISE_CACHE_DIR", current_scratch / "cache");
-    os::set_variable("ORTWISE_RUNTIME_PATH", Path(ORTWISE_SOURCE_DIR) / ".deps/runtimes/cpu");
+    os::set_variable("ORTWISE_RUNTIME_PATH", in_deps("runtimes/cpu"));
   }
 
   void OnTestEnd(const testing::TestInfo& /*test*/) override {
-    std::filesystem::remove_all(current_scratch);
+    // Windows does not delete a library that is loaded.
+    std::error_code error;
+    std::filesystem::remove_all(current_scratch, error);
+    if (error && !on_windows()) throw std::system_error(error, current_scratch.string());
     for (const std::string& entry : environment()) unset(entry);
     for (const std::string& entry : saved_) {
       os::set_variable(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
@@ -45,9 +48,7 @@ class Isolation : public testing::EmptyTestEventListener {
   }
 
  private:
-  static void unset(const std::string& entry) {
-    ::unsetenv(entry.substr(0, entry.find('=')).c_str());
-  }
+  static void unset(const std::string& entry) { unset_variable(entry.substr(0, entry.find('='))); }
 
   std::vector<std::string> saved_;
 };
@@ -57,14 +58,14 @@ class Isolation : public testing::EmptyTestEventListener {
 Path scratch() { return current_scratch; }
 
 Path write_file(const Path& name, std::string_view bytes) {
-  Path file = scratch() / name;
+  Path file = (scratch() / name).make_preferred();
   create_directories(file.parent_path());
   std::ofstream(file, std::ios::binary) << bytes;
   return file;
 }
 
 Path fetched(const Path& name) {
-  Path path = Path(ORTWISE_SOURCE_DIR) / ".deps" / name;
+  Path path = in_deps(name);
   if (!exists(path)) throw std::runtime_error(path.string() + " is missing; run make test");
   return path;
 }
@@ -72,7 +73,8 @@ Path fetched(const Path& name) {
 Path real_runtime(const std::string& name) {
   const Path folder = fetched("runtimes/" + name + "/onnxruntime/capi");
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().filename().string().starts_with("libonnxruntime.so")) return canonical(entry);
+    const std::string file = entry.path().filename().string();
+    if (file.starts_with(os::library_file_name("onnxruntime"))) return canonical(entry);
   }
   throw std::runtime_error("there is no runtime in " + folder.string());
 }
@@ -103,7 +105,7 @@ CapturedLog::~CapturedLog() {
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   // Property tests give the same result on every run, unless the caller asks otherwise.
-  ::setenv("RC_PARAMS", "seed=1", /*replace=*/0);
+  if (!ortwise::os::variable("RC_PARAMS")) ortwise::os::set_variable("RC_PARAMS", "seed=1");
   testing::UnitTest::GetInstance()->listeners().Append(new ortwise::test::Isolation);
   return RUN_ALL_TESTS();
 }

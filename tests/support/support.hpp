@@ -9,6 +9,8 @@
 #include <ortwise/error.hpp>
 #include <ortwise/log.hpp>
 
+#include "support/platform.hpp"
+
 // Each test starts with its own empty folder and cache, and its changes to the environment are
 // undone after it.
 namespace ortwise::test {
@@ -24,7 +26,8 @@ Path write_file(const Path& name, std::string_view bytes);
 /// A real runtime or model under .deps/, such as "models/minilm/model.onnx". Throws if missing.
 Path fetched(const Path& name);
 
-/// The library in .deps/runtimes/`name`: "cpu", "oldest", "gpu", "openvino" or "webgpu".
+/// The library in .deps/runtimes/`name`: "cpu", "oldest", "gpu", "openvino" or "webgpu". Windows
+/// has "cpu", "oldest" and "directml", in .deps/windows/runtimes/.
 Path real_runtime(const std::string& name);
 
 /// The Error that `action` throws. Fails the test if it throws none.
