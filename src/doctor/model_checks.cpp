@@ -1,6 +1,7 @@
 #include "doctor/model_checks.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -66,35 +67,42 @@ class Examination {
       if (finding->severity == Severity::error) return {*finding};
       findings_.push_back(std::move(*finding));
     }
-    std::vector<std::string> failed_for_requirement;
-    bool requirement_met = false;
-    for (const Entrant& entrant : entrants(context_)) {
-      const Provider& lead = entrant.candidate.providers.front();
-      const bool works = examine(entrant);
-      if (!session::needs_accelerator(options_) || !entrant.passed_over.empty() ||
-          !host::can_drive(options_.requirement, context_.machine.host, lead, context_.cache)) {
-        continue;
-      }
-      requirement_met |= works;
-      if (!works) failed_for_requirement.push_back(lead.name);
-    }
-    for (Finding& finding : findings_) {
-      if (!requirement_met && finding.severity == Severity::warning &&
-          std::ranges::count(failed_for_requirement, finding.provider) > 0) {
-        finding.severity = Severity::error;
-      }
-    }
+    examine_all();
     return std::move(findings_);
   }
 
  private:
+  // A fallback list or a requirement needs only one provider, and so fails only when all do.
+  void examine_all() {
+    const session::Request& request = context_.request;
+    bool served =
+        !session::needs_accelerator(options_) &&
+        (request.source == Source::policy || std::ranges::any_of(request.list, providers::is_cpu));
+    std::set<std::string> needed;
+    for (const Entrant& entrant : entrants(context_)) {
+      const Provider& lead = entrant.candidate.providers.front();
+      const bool works = examine(entrant);
+      if (entrant.passed_over.empty() &&
+          host::can_drive(options_.requirement, context_.machine.host, lead, context_.cache)) {
+        served |= works;
+        needed.insert(lead.name);
+      }
+    }
+    if (served || request.source == Source::explicit_list) return;
+    for (Finding& finding : findings_) {
+      if (finding.severity == Severity::warning && needed.contains(finding.provider)) {
+        finding.severity = Severity::error;
+      }
+    }
+  }
+
   // True if it could serve.
   bool examine(const Entrant& entrant) {
-    const bool named = context_.request.source != Source::policy;
+    const bool strict = context_.request.source == Source::explicit_list;
     Subject subject{.context = context_,
                     .options = options_,
                     .reference = reference_,
-                    .failure = named ? Severity::error : Severity::warning,
+                    .failure = strict ? Severity::error : Severity::warning,
                     .hindrance = entrant.passed_over.empty() ? Severity::warning : Severity::info};
     try {
       subject.candidate = host::place_on(context_.machine, entrant.candidate);
@@ -140,7 +148,8 @@ class Examination {
   [[nodiscard]] bool starts(const Candidate& candidate) const {
     constexpr std::chrono::milliseconds longest = std::chrono::seconds(30);
     const Options limits{.compile_limit = std::min(options_.compile_limit, longest),
-                         .run_limit = std::min(options_.run_limit, longest)};
+                         .run_limit = std::min(options_.run_limit, longest),
+                         .stop = options_.stop};
     const Shape shape{1, 2, 2, 2};
     try {
       trial::RemoteEngine engine(limits, 0);
@@ -184,7 +193,13 @@ std::vector<Finding> check_model(const Model& model, const Options& options,
     log(LogLevel::debug, error.what());
     return {};
   }
-  return Examination(*context, options, reduce_to).run();
+  Findings findings = Examination(*context, options, reduce_to).run();
+  // A trial that was stopped looks like one that timed out.
+  if (options.stop.stop_requested()) {
+    throw Error(ErrorCode::cancelled, "the examination was cancelled",
+                "its stop token was signalled", "run it again with a fresh token");
+  }
+  return findings;
 }
 
 }  // namespace ortwise::doctor_checks

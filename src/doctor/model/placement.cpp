@@ -42,6 +42,7 @@ bool is_fragmented(const Placement& placement) {
 
 std::string placement_text(const Placement& placement) {
   std::vector<std::string> parts;
+  parts.reserve(placement.nodes.size());
   for (const auto& [token, nodes] : placement.nodes) {
     parts.push_back(fmt::format("{} on {}", nodes, token));
   }

@@ -17,7 +17,9 @@ Bench::Bench(Candidate provider, Candidate cpu, const Options& options, double t
 
 Bench::Answer Bench::run(std::unique_ptr<trial::RemoteEngine>& engine, const Candidate& candidate,
                          const Case& test) {
-  const auto is_late = [this] { return Clock::now() >= deadline_; };
+  const auto is_late = [this] {
+    return Clock::now() >= deadline_ || options_.stop.stop_requested();
+  };
   if (is_late()) throw OutOfTime();
   try {
     if (!engine) {

@@ -35,7 +35,7 @@ struct OutOfTime : std::runtime_error {
 };
 
 /// Runs cases on the CPU and on the provider, each in a worker that outlasts them.
-/// Every run throws OutOfTime once the deadline has passed.
+/// Every run throws OutOfTime once the deadline has passed, or the caller has asked to stop.
 class Bench {
  public:
   using Clock = std::chrono::steady_clock;
