@@ -6,6 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "os/console.hpp"
 
 namespace ortwise::cli {
 namespace {
@@ -62,6 +63,7 @@ int run(int argc, char** argv) {
 }  // namespace ortwise::cli
 
 int main(int argc, char** argv) {
+  ortwise::os::use_utf8_arguments(argc, argv);
   // Known before parsing, so that a usage error is JSON too.
   const std::span words(argv, static_cast<std::size_t>(argc));
   ortwise::cli::start_console(std::ranges::count(words, std::string_view("--json")) > 0);

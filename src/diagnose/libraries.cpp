@@ -10,6 +10,7 @@
 #include "diagnose/image.hpp"
 #include "diagnose/nvidia.hpp"
 #include "diagnose/wording.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 #include "runtime/binary.hpp"
 
@@ -97,7 +98,7 @@ Finding stub(const Dependency& dependency, int cuda) {
           .code = "driver-stub",
           .summary = dependency.name + " is the CUDA toolkit's stub, not a driver",
           .evidence = {fmt::format("the loader takes {}, which is {}", dependency.file.string(),
-                                   canonical(dependency.file, ignored).string())},
+                                   os::real_path(dependency.file, ignored).string())},
           .remedy = fmt::format("remove {} or take its folder off the library search path; the "
                                 "real one comes with {}",
                                 shell_word(dependency.file), driver_for(cuda))};
@@ -163,7 +164,7 @@ std::vector<Finding> library_findings(const std::vector<Dependency>& dependencie
 std::vector<Finding> library_findings(const os::Path& file, const std::string& cause) {
   std::error_code ignored;
   const Loader loader = Loader::of_this_process();
-  return library_findings(resolve(canonical(file, ignored), loader), loader, cause, nullptr);
+  return library_findings(resolve(os::real_path(file, ignored), loader), loader, cause, nullptr);
 }
 
 }  // namespace ortwise::diagnose

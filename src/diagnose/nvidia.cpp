@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "hardware/surroundings.hpp"
+#include "os/paths.hpp"
 
 namespace ortwise::diagnose {
 namespace {
@@ -86,7 +87,7 @@ bool is_driver_library(const std::string& file_name) {
 
 bool is_driver_stub(const os::Path& file) {
   std::error_code ignored;
-  if (canonical(file, ignored).parent_path().filename() == "stubs") return true;
+  if (os::real_path(file, ignored).parent_path().filename() == "stubs") return true;
   // A copy is told by the name of its one source file. A driver has tens of megabytes.
   constexpr std::uint64_t largest_stub = std::uint64_t{1} << 20U;
   using namespace std::string_view_literals;
@@ -112,7 +113,7 @@ std::string driver_for(int cuda) {
 std::string driver_release(const hardware::Root& root, const os::Path& libcuda) {
   // A forward-compatibility package brings a library that is newer than the kernel's module.
   std::error_code ignored;
-  const std::string name = canonical(libcuda, ignored).filename().string();
+  const std::string name = os::real_path(libcuda, ignored).filename().string();
   const auto parsed = versioned_name(name);
   if (root.is_live() && parsed && parsed->major >= 100) return name.substr(name.find(".so.") + 4);
   return hardware::nvidia_module_release(root);

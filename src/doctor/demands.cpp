@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ortwise/error.hpp>
+
 #include "doctor/checks.hpp"
 #include "host/devices.hpp"
 #include "schedule/matching.hpp"
@@ -40,6 +42,25 @@ std::optional<Finding> unmet_requirement(const Subject& subject, std::vector<Pro
   return finding;
 }
 
+// Providers that each work may still be in different runtimes.
+std::optional<Finding> split_chain(const Subject& subject, const std::vector<Provider>& working) {
+  const session::Request& request = subject.request;
+  const auto works = [&](const Provider& provider) { return has(working, provider.name); };
+  if (request.source != Source::explicit_list || !std::ranges::all_of(request.list, works)) {
+    return std::nullopt;
+  }
+  try {
+    static_cast<void>(host::place_on(subject.machine, {request.list}));
+    return std::nullopt;
+  } catch (const Error& error) {
+    return Finding{.severity = Severity::error,
+                   .code = "provider-not-installed",
+                   .summary = error.message(),
+                   .evidence = {error.cause()},
+                   .remedy = error.remedy()};
+  }
+}
+
 }  // namespace
 
 void apply_demands(const Subject& subject, const std::vector<Provider>& working,
@@ -57,6 +78,7 @@ void apply_demands(const Subject& subject, const std::vector<Provider>& working,
     if (unmet || (list_fails && has(request.list, token))) finding.severity = Severity::error;
   }
   if (unmet) findings.push_back(*unmet);
+  if (const auto split = split_chain(subject, working)) findings.push_back(*split);
 }
 
 }  // namespace ortwise::doctor_checks

@@ -10,6 +10,7 @@
 #include "diagnose/wheel.hpp"
 #include "diagnose/wording.hpp"
 #include "doctor/checks.hpp"
+#include "os/paths.hpp"
 
 // Every flavour of ONNX Runtime installs the same package, and pip lets one overwrite another.
 namespace ortwise::doctor_checks {
@@ -134,7 +135,7 @@ Findings check_wheels(const Subject& subject) {
   Findings findings;
   for (const os::Path& path : paths) {
     std::error_code error;
-    const os::Path site = canonical(path, error);
+    const os::Path site = os::real_path(path, error);
     if (!error && seen.insert(site).second) append(findings, check_site(site));
   }
   return findings;
