@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(application CXX)
+enable_testing()
+
+cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../../..)
+add_executable(application ../cxx/main.cc)
+target_link_libraries(application PRIVATE ortwise::ortwise)
+
+if(FETCH)
+  include(FetchContent)
+  FetchContent_Declare(ortwise SOURCE_DIR ${root})
+  FetchContent_MakeAvailable(ortwise)
+else()
+  add_subdirectory(${root} ortwise EXCLUDE_FROM_ALL)
+  install(TARGETS application)
+  install(PROGRAMS $<TARGET_FILE:ortwise::worker> TYPE BIN)
+endif()
