@@ -7,9 +7,12 @@
 
 #include "base/text.hpp"
 #include "engine/configuration.hpp"
+#include "engine/cpu_allocator.hpp"
+#include "os/library.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
 #include "runtime/ort_log.hpp"
+#include "runtime/places.hpp"
 #include "runtime/vendor_libraries.hpp"
 
 namespace ortwise::engine {
@@ -70,6 +73,38 @@ std::string real_cause(const std::string& status, const std::vector<std::string>
   return cause.substr(start, end - start) + " is missing";
 }
 
+// "onnxruntime-openvino", from the record that pip leaves beside the package.
+std::string wheel_of(const os::Path& runtime) {
+  const os::Path packages = runtime.parent_path().parent_path().parent_path();
+  for (const os::Path& entry : runtime::entries_starting(packages, "onnxruntime_")) {
+    const std::string name = entry.filename().string();
+    if (!name.ends_with(".dist-info") || name.starts_with("onnxruntime_ep_")) continue;
+    std::string wheel = name.substr(0, name.find('-'));
+    std::ranges::replace(wheel, '_', '-');
+    return wheel;
+  }
+  return {};
+}
+
+std::string bridge_remedy(const std::string& token, const os::Path& runtime,
+                          const os::Path& owner) {
+  const std::string wheel = wheel_of(runtime);
+  const bool imported = std::ranges::any_of(os::loaded_libraries(), [&](const os::Path& library) {
+    std::error_code ignored;
+    return library.filename().string().starts_with("onnxruntime_pybind11_state") &&
+           equivalent(library.parent_path(), owner, ignored);
+  });
+  if (imported && !wheel.empty()) {
+    return fmt::format(
+        "install {} in place of the wheel that Python imports; or, if that is the plain "
+        "onnxruntime, call ortwise.patch() before importing it, or use 'python -m ortwise exec'",
+        wheel);
+  }
+  return fmt::format(
+      "open the {} session before anything else uses ONNX Runtime, or use only the runtime in {}",
+      token, runtime.parent_path().string());
+}
+
 }  // namespace
 
 void expect_bridge_free(const Candidate& candidate) {
@@ -82,15 +117,16 @@ void expect_bridge_free(const Candidate& candidate) {
                 fmt::format("the runtime in {} has taken this process's provider bridge, and {} "
                             "from another runtime would crash",
                             owner->string(), spec.token),
-                fmt::format("open the {} session before anything else uses ONNX Runtime, or use "
-                            "only the runtime in {}",
-                            spec.token, candidate.runtime.parent_path().string()));
+                bridge_remedy(spec.token, candidate.runtime, *owner));
   }
 }
 
 void append_providers(runtime::Runtime& runtime, OrtSessionOptions* session_options,
                       const Candidate& candidate, const os::Path& compile_cache) {
-  if (candidate.providers.size() == 1 && providers::is_cpu(candidate.providers[0])) return;
+  if (candidate.providers.size() == 1 && providers::is_cpu(candidate.providers[0])) {
+    choose_cpu_allocator(runtime, session_options, candidate.settings);
+    return;
+  }
   // Between the check and the append, no other thread may take the bridge.
   static std::mutex bridge_mutex;
   const std::scoped_lock lock(bridge_mutex);
