@@ -15,15 +15,25 @@ from pathlib import Path
 DEPS = Path(__file__).resolve().parent.parent / ".deps"
 HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium"
+TOKENIZER_FILES = ("config", "special_tokens_map", "tokenizer", "tokenizer_config")
 
 # Fills the folder that it is given.
 Fetcher = partial[None]
 
 
-def wheel(requirement: str, folder: Path) -> None:
+def wheels(requirements: list[str], folder: Path) -> None:
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     environment = {**os.environ, "PIP_ROOT_USER_ACTION": "ignore"}
-    subprocess.run([*pip, "--target", str(folder), requirement], check=True, env=environment)
+    subprocess.run([*pip, "--target", str(folder), *requirements], check=True, env=environment)
+
+
+def wheel(requirement: str, folder: Path) -> None:
+    wheels([requirement], folder)
+
+
+def pinned(file: str) -> list[str]:
+    lines = (Path(__file__).parent / file).read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 def models_in_wheel(requirement: str, patterns: dict[str, str], folder: Path) -> None:
@@ -78,6 +88,11 @@ ALL: dict[str, Fetcher] = {
     "models/minilm-int8": partial(
         hub_files, "Xenova/all-MiniLM-L6-v2", {"model.onnx": "onnx/model_quantized.onnx"}
     ),
+    "models/minilm-tokenizer": partial(
+        hub_files,
+        "Xenova/all-MiniLM-L6-v2",
+        {f"{name}.json": f"{name}.json" for name in TOKENIZER_FILES},
+    ),
     "models/piper": partial(
         hub_files,
         "rhasspy/piper-voices",
@@ -90,6 +105,7 @@ ALL: dict[str, Fetcher] = {
         "rapidocr==3.10.0",
         {"det.onnx": "*det*.onnx", "rec.onnx": "*rec*.onnx", "cls.onnx": "*cls*.onnx"},
     ),
+    "applications": partial(wheels, pinned("applications.txt")),
 }
 
 

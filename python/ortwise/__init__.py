@@ -7,6 +7,7 @@ from ._host import Device, Host
 from ._model import ModelMetadata, NodeArg
 from ._native import __version__
 from ._options import Options
+from ._patch import patch, unpatch
 from ._policy import Choice, ModelInfo, Policy
 from ._report import Report, Skipped
 from ._requirement import Requirement
@@ -41,6 +42,8 @@ __all__ = [
     "__version__",
     "devices",
     "explain",
+    "patch",
     "sessions",
     "tune",
+    "unpatch",
 ]

@@ -1,0 +1,238 @@
+"""The changes to onnxruntime.InferenceSession.
+
+An instance that ortwise serves holds a `Served` and none of onnxruntime's state. When the program
+needs that state, onnxruntime's constructor runs after all, and the instance is an ordinary one
+from then on.
+"""
+
+import functools
+import logging
+import os
+import threading
+from dataclasses import replace
+from typing import Any
+from weakref import WeakSet
+
+from . import _exec_record
+from ._patch_edits import Edits, Function
+from ._patch_options import Snapshot, has_adapters
+from ._patch_request import Request, Unsupported
+
+_KEY = "_ortwise"
+# Methods that ortwise answers, with the private fields behind them, which some programs read.
+_GETTERS = {
+    "get_inputs": "_inputs_meta",
+    "get_modelmeta": "_model_meta",
+    "get_outputs": "_outputs_meta",
+    "get_overridable_initializers": "_overridable_initializers",
+    "get_provider_options": "_provider_options",
+    "get_providers": "_providers",
+    "get_session_options": "_sess_options",
+}
+_FIELDS = {field: getter for getter, field in _GETTERS.items()}
+# These only set a flag.
+_UNTOUCHED = {"disable_fallback", "enable_fallback"}
+
+keep_cpu = False
+
+_log = logging.getLogger("ortwise")
+_live: WeakSet["Served"] = WeakSet()
+_handing_over = threading.RLock()
+
+
+class Served:
+    def __init__(self, request: Request, construct: Function) -> None:
+        self.request = request
+        self.construct = construct
+        self.session = request.open()
+        self.recorder = _exec_record.start(request, self.session)
+        _live.add(self)
+
+    def real_options(self) -> Any:
+        from onnxruntime import SessionOptions
+
+        return self.request.options.replay(SessionOptions())
+
+    def get(self, getter: str) -> Any:
+        if getter == "get_session_options":
+            return self.real_options()
+        return getattr(self.session, getter)()
+
+
+def any_served() -> bool:
+    return bool(_live)
+
+
+def _log_reason(request: Request, reason: object) -> None:
+    _log.warning("%s is left to onnxruntime, because %s", request.name(), reason)
+
+
+def _hand_over(instance: Any, reason: object, request: Request | None = None) -> None:
+    from onnxruntime import InferenceSession
+
+    with _handing_over:
+        served: Served | None = vars(instance).get(_KEY)
+        if served is None:
+            return
+        request = request or served.request
+        _log_reason(request, reason)
+        # Built aside, so that other threads go on running and a failure changes nothing.
+        real = InferenceSession.__new__(InferenceSession)
+        arguments = served.real_options(), request.providers, request.provider_options
+        served.construct(real, request.model, *arguments, **request.keywords)
+        real._enable_fallback &= instance._enable_fallback
+        vars(instance).update(vars(real))
+        del vars(instance)[_KEY]
+
+
+def _as_list(providers: Any) -> Any:
+    return list(providers) if isinstance(providers, list) else providers
+
+
+def wrap_constructor(kind: Any, edits: Edits) -> None:
+    from onnxruntime import SessionOptions
+
+    original = kind.__init__
+
+    @functools.wraps(original)
+    def construct(
+        self: Any,
+        path_or_bytes: Any,
+        sess_options: Any = None,
+        providers: Any = None,
+        provider_options: Any = None,
+        **keywords: Any,
+    ) -> None:
+        vars(self).pop(_KEY, None)
+        model = (
+            os.fspath(path_or_bytes) if isinstance(path_or_bytes, os.PathLike) else path_or_bytes
+        )
+        # onnxruntime has its own words for arguments of the wrong type.
+        if isinstance(model, str | bytes) and isinstance(sess_options, SessionOptions | None):
+            path = model if isinstance(model, str) else None
+            request = Request(
+                model if path is None else os.path.join(os.getcwd(), path),
+                Snapshot.of(sess_options),
+                _as_list(providers),
+                _as_list(provider_options),
+                keywords,
+                keep_cpu,
+            )
+            try:
+                if type(self)._create_inference_session is not kind._create_inference_session:
+                    raise Unsupported(f"{type(self).__name__} creates its session in its own way")
+                served = Served(request, original)
+            except Unsupported as reason:
+                _log_reason(request, reason)
+            else:
+                kind.__base__.__init__(self)
+                del self._sess
+                self._model_path = path
+                self._model_bytes = model if path is None else None
+                vars(self)[_KEY] = served
+                return
+        original(self, path_or_bytes, sess_options, providers, provider_options, **keywords)
+
+    edits.set(kind, "__init__", construct)
+
+
+def _is_foreign(value: object) -> bool:
+    """Whether it is an OrtValue or a SparseTensor, or a list of them."""
+    if isinstance(value, list | tuple) and value:
+        value = value[0]
+    return type(value).__module__.startswith("onnxruntime")
+
+
+def _run(original: Function) -> Function:
+    def run(self: Any, output_names: Any, input_feed: Any, run_options: Any = None) -> Any:
+        served = self.__dict__.get(_KEY)
+        if served is not None:
+            if run_options is not None and has_adapters(run_options):
+                reason = "its RunOptions have a LoRA adapter"
+            else:
+                try:
+                    outputs = served.session.run(output_names, input_feed, run_options)
+                except Exception:
+                    if not any(map(_is_foreign, input_feed.values())):
+                        raise
+                    reason = "an input is a SparseTensor, or an OrtValue that numpy cannot hold"
+                else:
+                    if served.recorder is not None:
+                        served.recorder.offer(input_feed)
+                    return outputs
+            _hand_over(self, reason)
+        return original(self, output_names, input_feed, run_options)
+
+    return run
+
+
+def _set_providers(original: Function) -> Function:
+    def set_providers(self: Any, providers: Any = None, provider_options: Any = None) -> None:
+        served = vars(self).get(_KEY)
+        if served is None:
+            original(self, providers, provider_options)
+            return
+        request = replace(
+            served.request,
+            providers=_as_list(providers),
+            provider_options=_as_list(provider_options),
+        )
+        try:
+            vars(self)[_KEY] = Served(request, served.construct)
+        except Unsupported as reason:
+            _hand_over(self, reason, request)
+
+    return set_providers
+
+
+def _getter(name: str, original: Function) -> Function:
+    def getter(self: Any) -> Any:
+        served = vars(self).get(_KEY)
+        return original(self) if served is None else served.get(name)
+
+    return getter
+
+
+def _handing_over_first(name: str, original: Function) -> Function:
+    def method(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        if _KEY in vars(self):
+            _hand_over(self, f"{name}() was called")
+        return original(self, *arguments, **keywords)
+
+    return method
+
+
+def _missing_field(self: Any, name: str) -> Any:
+    served = vars(self).get(_KEY)
+    if served is not None and name in _FIELDS:
+        return served.get(_FIELDS[name])
+    if name == "_sess":
+        _hand_over(self, "its native session was needed, as for an IOBinding")
+    return object.__getattribute__(self, name)
+
+
+def wrap_methods(kind: Any, edits: Edits) -> None:
+    """All public ones, so that those of later releases go to onnxruntime too."""
+    for name in dir(kind):
+        original = getattr(kind, name, None)
+        if name.startswith("_") or name in _UNTOUCHED or not callable(original):
+            continue
+        if name == "run":
+            wrapper = _run(original)
+        elif name == "set_providers":
+            wrapper = _set_providers(original)
+        elif name in _GETTERS:
+            wrapper = _getter(name, original)
+        else:
+            wrapper = _handing_over_first(name, original)
+        edits.set(kind, name, functools.wraps(original)(wrapper))
+    edits.set(kind, "__getattr__", _missing_field)
+
+
+def _renew_lock() -> None:
+    global _handing_over
+    _handing_over = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)

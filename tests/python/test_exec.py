@@ -1,0 +1,205 @@
+import json
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+from programs import EXEC, REPORTS, Programs
+from support import save_model
+
+from ortwise import _exec_record
+
+TUNE = (*EXEC, "--tune", "--budget", 0.5)
+BOTH = pytest.mark.parametrize("launcher", [EXEC, TUNE], ids=["plain", "tune"])
+
+
+@pytest.fixture
+def programs(tmp_path):
+    return Programs(tmp_path)
+
+
+def recordings(programs):
+    return list((programs.folder / "tmp").glob("ortwise-inputs-*"))
+
+
+@BOTH
+def test_the_program_sees_what_it_sees_without_the_launcher(programs, launcher):
+    programs.write("site/sitecustomize.py", "import sys; sys.customised = True")
+    programs.import_from(programs.folder / "site")
+    programs.write(
+        "app.py",
+        """
+        import sys, sitecustomize
+        print(__name__, sys.argv, sys.path, sys.customised, sitecustomize.__file__, input())
+        print("numpy" in sys.modules)
+        sys.exit(7)
+        """,
+    )
+    for program in (["app.py", "--tune", "a b", "-h"], ["-m", "app", "--", ""]):
+        plain = programs.python(*program, status=7, stdin="typed\n")
+        assert (
+            programs.python(*launcher, *program, status=7, stdin="typed\n").stdout == plain.stdout
+        )
+    assert recordings(programs) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ([], "name a script"),
+        (["--tun", "app.py"], "--tun"),
+        (["--tune", "--budget", "nan", "app.py"], "not a positive number"),
+        (["--budget", "5", "app.py"], "need --tune"),
+        (["-I", "app.py"], "under -I"),
+        (["none.py"], "none.py"),
+    ],
+)
+def test_bad_usage(programs, words, cause):
+    assert cause in programs.python(*EXEC, *words, status=2).stderr
+
+
+def test_other_words_go_to_the_command(programs):
+    reply = programs.python("-m", "ortwise", "inspect", programs.model, "--json")
+    assert json.loads(reply.stdout)["inputs"][0]["name"] == "x"
+    programs.python("-m", "ortwise", "inspect", "none.onnx", status=2)
+
+
+def test_children_are_patched_however_they_start(programs):
+    programs.write(
+        "work.py",
+        f"""
+        import numpy as np
+        from onnxruntime import InferenceSession
+
+        session = InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
+
+        def serve():
+            assert session.run(None, {{"x": np.float32([-1, 2])}})[0].tolist() == [0, 2]
+            return [report["source"] for report in {REPORTS}]
+        """,
+    )
+    code = """
+        import multiprocessing, subprocess, sys, work
+        if __name__ == "__main__":
+            answer = [work.serve()]
+            for method in multiprocessing.get_all_start_methods():
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    answer.append(pool.apply(work.serve))
+            child = [sys.executable, "-c", "import work; print(*work.serve())"]
+            answer.append(subprocess.check_output(child, text=True).split())
+        """
+    assert programs.answer(code, *EXEC, "--keep-cpu")[0] == [["explicit"]] * 5
+
+
+WAITING = """
+    import signal, sys, time, numpy, onnxruntime
+    session = onnxruntime.InferenceSession("model.onnx")
+    session.run(None, {"x": numpy.float32([1])})
+    signal.signal(signal.SIGUSR1, lambda *_: print("reloaded", flush=True))
+    print("ready", flush=True)
+    time.sleep(600)
+"""
+
+
+def until_ready(programs, *launcher):
+    process = programs.start(*launcher, programs.write("app.py", WAITING))
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+@pytest.mark.parametrize(
+    ("launcher", "ending", "plans"),
+    [(EXEC, signal.SIGTERM, 0), (TUNE, signal.SIGTERM, 0), (TUNE, signal.SIGINT, 1)],
+)
+def test_signals_reach_the_program_and_set_the_status(programs, launcher, ending, plans):
+    with until_ready(programs, *launcher) as process:
+        process.send_signal(signal.SIGUSR1)
+        assert process.stdout.readline() == "reloaded\n"
+        process.send_signal(ending)
+        assert process.wait(120) == -ending
+    assert len(programs.command.json("plans")["plans"]) == plans
+    assert recordings(programs) == []
+
+
+def test_a_second_interrupt_ends_the_tuning(programs):
+    with until_ready(programs, *EXEC, "--tune", "--budget", 600) as process:
+        process.send_signal(signal.SIGINT)
+        assert any("ortwise: tuning" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) == -signal.SIGINT
+    assert recordings(programs) == []
+
+
+def test_what_a_killed_launcher_left_is_removed_but_a_live_ones_is_not(programs):
+    with until_ready(programs, *TUNE) as process:
+        (folder,) = recordings(programs)
+        assert folder.stat().st_mode & 0o077 == 0
+        os.utime(folder, (time.time() - 100,) * 2)
+        programs.python(*TUNE, "-c", "")
+        assert len(list(folder.glob("*/*.npz"))) == 1
+        os.killpg(process.pid, signal.SIGKILL)
+    programs.python(*TUNE, "-c", "")
+    assert recordings(programs) == []
+
+
+def test_the_next_start_uses_the_plans(programs):
+    save_model(programs.folder / "other.onnx", "g (int32[n] file) => (int32[n] y) {y = Neg(file)}")
+    code = f"""
+        import os, numpy as np, onnxruntime as ort
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        by_path = ort.InferenceSession("model.onnx", options, ["CPUExecutionProvider"])
+        in_memory = ort.InferenceSession(open("other.onnx", "rb").read())
+        for size in range(1, 100):
+            by_path.run(None, {{"x": np.ones(2 * size, np.float32)[::2]}})
+        if os.fork() == 0:
+            in_memory.run(None, {{"file": [1, 2]}})
+            os._exit(0)
+        os.wait()
+        answer = [report["source"] for report in {REPORTS}]
+        """
+    sources, errors = programs.answer(code, *TUNE)
+    assert sources == ["policy", "policy"]
+    assert "model.onnx on 32 recorded calls" in errors and "memory on 1 recorded" in errors
+    assert programs.answer(code, *EXEC)[0] == ["plan", "plan"]
+
+
+def test_it_says_why_a_model_is_not_tuned(programs):
+    code = """
+        import os, shutil, numpy as np, onnxruntime as ort
+        for name, providers in [("named", ["CUDAExecutionProvider"]), ("gone", None)]:
+            session = ort.InferenceSession(shutil.copy("model.onnx", name), providers=providers)
+            session.run(None, {"x": np.float32([1])})
+        os.remove("gone")
+        answer = bool(ort.InferenceSession("model.onnx"))
+        """
+    _, errors = programs.answer(code, *TUNE)
+    assert "named is not tuned: a plan cannot overrule" in errors
+    assert "gone is not tuned" in errors and "model.onnx is not tuned: no input" in errors
+    assert programs.command.json("plans")["plans"] == []
+
+
+def record(folder, sizes):
+    folder.mkdir()
+    recorder = _exec_record.Recorder(folder, {"x": "tensor(uint8)"})
+    for size in sizes:
+        recorder.offer({"x": np.zeros(size, np.uint8)})
+    return [np.load(file)["arr_0"].size for file in folder.iterdir()]
+
+
+def test_late_calls_are_sampled_as_often_as_early_ones(tmp_path):
+    kept = record(tmp_path / "model", [1] * 1000 + [2] * 1000)
+    # Fewer than two of either would happen once in a hundred million runs.
+    assert len(kept) == 32 and min(kept.count(1), kept.count(2)) >= 2
+
+
+def test_recordings_are_bounded(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(_exec_record, "MODEL_BYTES", 50_000)
+    monkeypatch.setattr(_exec_record, "TOTAL_BYTES", 80_000)
+    assert record(tmp_path / "first", [60_000] + [10_000] * 50) == [10_000] * 5
+    assert record(tmp_path / "second", [10_000] * 50) == [10_000] * 2
+    assert caplog.text.count("reached their limit") == 1
