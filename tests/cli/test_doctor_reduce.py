@@ -218,3 +218,16 @@ def test_the_search_ends_when_its_time_does(ortwise, tmp_path):
     found = diagnose(ortwise, path, "onednn", "--run-limit", "2")
     assert "starts at" not in found["wrong-answer"]["summary"]
     assert "ran out" in " ".join(line for finding in found.values() for line in finding["evidence"])
+
+
+def test_a_loop_is_saved_whole_with_the_outer_values_that_it_reads(ortwise, tmp_path):
+    body = """twice = Constant<value = int64 {2}>()  yes = Constant<value = bool {1}>()
+        first = Constant<value = float {0}>()
+        d = Loop(twice, yes, first) <
+        body = b (int64 i, bool go, float[] sum) => (bool on, float[] more) {
+            on = Identity(go)  c = Conv<pads = [1, 1]>(a, w)  more = Add(sum, c) }>"""
+    finding, operators = reduce(
+        ortwise.use("webgpu"), conv_model(tmp_path / "m.onnx", body), "webgpu"
+    )
+    assert "Loop" in finding["summary"] and operators == ["Constant"] * 3 + ["Loop"]
+    assert list(np.load(tmp_path / "bugs/webgpu/inputs.npz")) == ["a"]

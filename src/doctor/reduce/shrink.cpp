@@ -65,7 +65,8 @@ class Shrinker {
   }
 
   bool shows_with_nearest(std::size_t count) {
-    const Graph::Nodes nodes(nearest_.begin(), nearest_.begin() + static_cast<long>(count));
+    const Graph::Nodes nodes(nearest_.begin(),
+                             nearest_.begin() + static_cast<std::ptrdiff_t>(count));
     // One run of the CPU then serves every smaller piece.
     if (count <= few) {
       Graph::Names names = outputs_;
