@@ -1,6 +1,7 @@
 """Runs any ONNX model on the fastest provider of this machine that gives the right answer."""
 
 from ._devices import devices
+from ._doctor import Finding, doctor
 from ._error import Error
 from ._explain import Explanation, explain
 from ._host import Device, Host
@@ -23,6 +24,7 @@ __all__ = [
     "Error",
     "ExecutionMode",
     "Explanation",
+    "Finding",
     "GraphOptimizationLevel",
     "Host",
     "InferenceSession",
@@ -41,6 +43,7 @@ __all__ = [
     "VocoderStream",
     "__version__",
     "devices",
+    "doctor",
     "explain",
     "patch",
     "sessions",

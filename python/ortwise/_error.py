@@ -36,7 +36,8 @@ def error(code: str, message: str, cause: str, remedy: str) -> Error:
     # A program that has not imported onnxruntime cannot be catching its types.
     state = sys.modules.get(_ORT_MODULE)
     theirs = tuple(getattr(state, name) for name in names if hasattr(state, name))
-    return _error_type((*theirs, *builtins))(code, message, cause, remedy)
+    others: tuple[Any, ...] = (*theirs, *builtins)
+    return _error_type(others)(code, message, cause, remedy)
 
 
 def _ort_kin(code: str, message: str, cause: str) -> tuple[list[type[Exception]], list[str]]:

@@ -18,7 +18,7 @@ _DATA_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
 _ORT_ELEMENT_NAMES = {"float32": "float", "float64": "double"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NodeArg:
     """An input or output. A dimension is a size, a name, or None."""
 

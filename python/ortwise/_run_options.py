@@ -4,19 +4,14 @@ import contextlib
 import os
 import threading
 import time
+import weakref
 from typing import Any
 
 from . import _native
 from ._error import error
 
 # onnxruntime's options give an entry back only to somebody who knows its key.
-_KNOWN_ENTRIES = [
-    "memory.enable_memory_arena_shrinkage",
-    "disable_synchronize_execution_providers",
-    "qnn.htp_perf_mode",
-    "qnn.htp_perf_mode_post_run",
-    "qnn.rpc_control_latency",
-]
+_KNOWN_ENTRIES = ["memory.enable_memory_arena_shrinkage", "disable_synchronize_execution_providers"]
 
 
 class RunOptions(_native.RunOptions):
@@ -47,13 +42,13 @@ class _Mirror:
         self.reset()
 
     def reset(self) -> None:
-        self.runs: dict[RunOptions, Any] = {}
+        self.runs: dict[int, tuple[RunOptions, Any]] = {}
         self._lock = threading.Lock()
         self._looking = False
 
     def add(self, ours: RunOptions, theirs: Any) -> None:
         with self._lock:
-            self.runs[ours] = theirs
+            self.runs[threading.get_ident()] = ours, theirs
             if not self._looking:
                 threading.Thread(target=self._look, name="ortwise-terminate", daemon=True).start()
                 self._looking = True
@@ -66,7 +61,7 @@ class _Mirror:
                 self._looking = bool(runs)
             if not runs:
                 return
-            for ours, theirs in runs.items():
+            for ours, theirs in runs.values():
                 if theirs.terminate:
                     ours.terminate = True
 
@@ -76,16 +71,28 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_mirror.reset)
 
 
-def run_with_foreign(session: Any, output_names: Any, input_feed: Any, theirs: Any) -> list[Any]:
+# To ask for an entry that is not there costs as much as twenty small runs, so it is done once.
+_twins: "weakref.WeakKeyDictionary[Any, RunOptions]" = weakref.WeakKeyDictionary()
+
+
+def _twin_of(theirs: Any) -> RunOptions:
     if not hasattr(theirs, "get_run_config_entry"):
         raise TypeError(f"run_options takes RunOptions, and a {type(theirs).__name__} came")
-    ours = RunOptions()
+    ours = _twins.get(theirs)
+    if ours is None:
+        ours = RunOptions()
+        for key in _KNOWN_ENTRIES:
+            with contextlib.suppress(RuntimeError):
+                ours.add_run_config_entry(key, theirs.get_run_config_entry(key))
+        _twins[theirs] = ours
+    return ours
+
+
+def run_with_foreign(session: Any, output_names: Any, input_feed: Any, theirs: Any) -> list[Any]:
+    ours = _twin_of(theirs)
     ours.terminate = theirs.terminate
-    for key in _KNOWN_ENTRIES:
-        with contextlib.suppress(RuntimeError):
-            ours.add_run_config_entry(key, theirs.get_run_config_entry(key))
     try:
         _mirror.add(ours, theirs)
         return _native.run(session, output_names, input_feed, ours)
     finally:
-        _mirror.runs.pop(ours, None)
+        _mirror.runs.pop(threading.get_ident(), None)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _native
+from ._error import error
 from ._long_call import long_call
 from ._model import ModelMetadata, ModelSource, NodeArg, node_args, open_model
 from ._options import Options, native_options
@@ -44,6 +45,13 @@ class InferenceSession:
         read_config_from_model: bool = False,
         **options: "Unpack[Options]",
     ) -> None:
+        if read_config_from_model:
+            raise error(
+                "bad-option",
+                "cannot honour read_config_from_model",
+                "ortwise reads no session options from a model",
+                "set them in sess_options",
+            )
         self._settings = (
             SessionOptions() if sess_options is None else SessionOptions.of(sess_options)
         )

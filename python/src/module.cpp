@@ -38,5 +38,6 @@ NB_MODULE(_native, module) {
   bind_host(module);
   bind_session(module);
   bind_tune(module);
+  bind_doctor(module);
   bind_vocoder(module);
 }
