@@ -21,7 +21,7 @@ std::string listed_with_verb(const std::vector<std::string>& items) {
 }
 
 std::string shell_word(const os::Path& path) {
-  const std::string text = path.string();
+  std::string text = path.string();
   const auto is_plain = [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
            std::string_view("/._-+:").find(c) != std::string_view::npos;
