@@ -21,7 +21,7 @@ from PIL import Image, ImageDraw, ImageFont
 TARGET = 1.3
 BUDGET_SECONDS = 40
 TUNING_PAGES = 8
-ROUNDS = 18
+ROUNDS = 28
 # Plain ONNX Runtime's threads spin for tens of milliseconds after a call.
 REST_SECONDS = 0.15
 WORDS = """the of and invoice total number date market report water paper company between system

@@ -7,7 +7,6 @@
 
 #include "base/text.hpp"
 #include "engine/configuration.hpp"
-#include "engine/cpu_allocator.hpp"
 #include "os/library.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
@@ -123,10 +122,7 @@ void expect_bridge_free(const Candidate& candidate) {
 
 void append_providers(runtime::Runtime& runtime, OrtSessionOptions* session_options,
                       const Candidate& candidate, const os::Path& compile_cache) {
-  if (candidate.providers.size() == 1 && providers::is_cpu(candidate.providers[0])) {
-    choose_cpu_allocator(runtime, session_options, candidate.settings);
-    return;
-  }
+  if (candidate.providers.size() == 1 && providers::is_cpu(candidate.providers[0])) return;
   // Between the check and the append, no other thread may take the bridge.
   static std::mutex bridge_mutex;
   const std::scoped_lock lock(bridge_mutex);

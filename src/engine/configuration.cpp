@@ -8,6 +8,7 @@
 #include <ortwise/error.hpp>
 
 #include "base/text.hpp"
+#include "engine/cpu_allocator.hpp"
 #include "hardware/cpu.hpp"
 #include "hardware/devices.hpp"
 #include "model/model.hpp"
@@ -132,6 +133,7 @@ OwnedSessionOptions make_session_options(runtime::Runtime& runtime,
     runtime.check(runtime.api().CreateSessionOptions(&raw));
     OwnedSessionOptions options(raw, runtime.api().ReleaseSessionOptions);
     apply(runtime, raw, settings);
+    choose_cpu_allocator(runtime, raw, settings);
     return options;
   } catch (const runtime::Failure& failure) {
     throw Error(ErrorCode::bad_option, "ONNX Runtime refuses the session's settings",
