@@ -1,0 +1,9 @@
+"""`make test-wheel-from-git` names this file; it compiles too much for every run of the tests."""
+
+from installing import as_in_the_main_build, expect_it_works, install
+from support import ROOT
+
+
+def test_pip_installs_the_last_commit(tmp_path):
+    source = f"ortwise[cpu] @ git+{ROOT.as_uri()}"
+    expect_it_works(install(tmp_path / "venv", *as_in_the_main_build(), source))

@@ -1,0 +1,33 @@
+"""A wheel built here, in a clean virtual environment outside the checkout."""
+
+import re
+import sys
+
+from installing import as_in_the_main_build, call, expect_it_works, install
+from support import ROOT
+
+# What any Linux that runs ONNX Runtime has.
+SYSTEM = r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so.*"
+
+
+# One test, so that parallel workers do not each build a wheel.
+def test_the_wheel(tmp_path):
+    build = ["wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, ROOT]
+    call(sys.executable, "-m", "pip", *build, *as_in_the_main_build())
+    (wheel,) = tmp_path.glob("*.whl")
+    venv = install(tmp_path / "venv", f"{wheel}[cpu]")
+    expect_it_works(venv)
+
+    (package,) = venv.glob("lib/*/site-packages/ortwise")
+    (metadata,) = package.parent.glob("ortwise-*.dist-info/METADATA")
+    assert re.findall(r"^Requires-Dist: (\w+)[^;\n]*$", metadata.read_text(), re.M) == ["numpy"]
+    assert (package / "py.typed").exists() and (package / "_native.pyi").exists()
+
+    (module,) = package.glob("_native.*.so")
+    for binary in [module, package / "ortwise", package / "ortwise-worker"]:
+        libraries = dict(re.findall(r"(\S+) => (\S+)", call("ldd", binary)))
+        assert "libc.so.6" in libraries
+        for name, file in libraries.items():
+            assert re.fullmatch(SYSTEM, name) or file == str(package / "lib" / name), (binary, name)
+    # Python's ssl must never get the bundled OpenSSL in place of its own.
+    assert "libcrypto" not in call("ldd", module)
