@@ -8,6 +8,7 @@
 #include <ortwise/error.hpp>
 
 #include "base/fork.hpp"
+#include "base/stopwatch.hpp"
 #include "base/tensors.hpp"
 #include "base/text.hpp"
 #include "engine/device.hpp"
@@ -19,6 +20,9 @@
 
 namespace ortwise::engine {
 namespace {
+
+// A shorter run cannot have compiled anything.
+constexpr double least_compile_ms = 20;
 
 std::uint64_t next_serial() {
   static std::atomic<std::uint64_t> last = 0;
@@ -60,8 +64,16 @@ Engine::Engine(Model model, Candidate candidate, const store::Cache& cache, Reco
   try {
     load(cache, record);
     run_options_ = make_run_options(runtime_);
+    // The runtime has read the files for itself.
+    model::expect_unchanged(model_);
+    if (compiled_) compiled_->keep();
+  } catch (const Error&) {
+    device_.reset();
+    session_.reset();
+    throw;
   } catch (const runtime::Failure& failure) {
     session_.reset();
+    model::expect_unchanged(model_);
     const std::string& name = model_.impl().display_name;
     if (traits_.cpu_only) {
       throw Error(ErrorCode::bad_model,
@@ -76,24 +88,27 @@ Engine::Engine(Model model, Candidate candidate, const store::Cache& cache, Reco
 
 void Engine::load(const store::Cache& cache, Record record) {
   const auto [source, candidate] = specialise(model_, candidate_);
+  store::sweep_entries(cache);
   if (traits_.cpu_only) {
     Loaded loaded = load_through_store(runtime_, source, candidate, cache);
     session_ = std::move(loaded.session);
+    weights_ = std::move(loaded.weights);
     warm_ = loaded.warm;
     return;
   }
   const auto options = make_session_options(runtime_, effective_settings(candidate));
-  os::Path compiled;
+  weights_ = MappedWeights(source, cache);
   if (cache.enabled() && traits_.compiles) {
-    compiled =
-        store::open_folder(cache, store::compiled_models, identity(model_, candidate_, cache));
+    compiled_ = std::make_unique<store::Lease>(cache, store::compiled_models,
+                                               identity(model_, candidate_, cache),
+                                               source.impl().total_bytes);
   }
-  append_providers(runtime_, options.get(), candidate_, compiled);
+  append_providers(runtime_, options.get(), candidate_, compiled_ ? compiled_->folder() : "");
   if (record == Record::placement) recorder_.attach(runtime_, options.get());
   session_ = load_model(runtime_, source, options.get());
   if (record == Record::placement) placement_ = recorder_.read(runtime_, session());
   if (!traits_.device_memory.empty()) device_ = std::make_unique<DeviceLink>(*this);
-  if (!compiled.empty()) store::evict(cache, compiled);
+  if (compiled_) store::evict(cache);
 }
 
 Engine::~Engine() {
@@ -101,12 +116,15 @@ Engine::~Engine() {
     // Releasing them would wait for threads that only the parent has.
     std::ignore = device_.release();
     std::ignore = session_.release();
+    std::ignore = compiled_.release();
     return;
   }
   const ForkFence fence;
   const auto lock = exclude();
   device_.reset();
   session_.reset();
+  // Some providers write their caches only now.
+  if (compiled_) compiled_->keep();
 }
 
 std::unique_lock<std::recursive_mutex> Engine::exclude() {
@@ -124,6 +142,17 @@ Outputs Engine::make_outputs(std::vector<Value> values) const {
 }
 
 Outputs Engine::run(const Inputs& inputs, const RunOptions& options, Lane* lane) {
+  weights_.expect_intact();
+  std::optional<Stopwatch> watch;
+  if (compiled_) watch.emplace();
+  Outputs outputs = compute(inputs, options, lane);
+  // Now, since many applications end without releasing their sessions.
+  if (watch && watch->ms() > least_compile_ms) compiled_->keep();
+  weights_.expect_intact();
+  return outputs;
+}
+
+Outputs Engine::compute(const Inputs& inputs, const RunOptions& options, Lane* lane) {
   // ONNX Runtime checks the rest, and ours would only repeat it.
   if (inputs.size() != model_.info().inputs.size()) model::check_inputs(model_, inputs);
   const auto lock = exclude();

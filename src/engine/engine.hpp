@@ -15,6 +15,10 @@
 #include "engine/loading.hpp"
 #include "engine/placement.hpp"
 
+namespace ortwise::store {
+class Lease;
+}
+
 namespace ortwise::engine {
 
 class DeviceLink;
@@ -33,7 +37,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  /// Throws bad_input, or run_failed where the provider may be to blame.
+  /// Throws bad_input, run_failed where the provider may be to blame, or bad_model.
   /// Without a lane of the caller's, it uses one of its own.
   Outputs run(const Inputs& inputs, const RunOptions& options = {}, Lane* lane = nullptr);
 
@@ -63,6 +67,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   };
 
   void load(const store::Cache& cache, Record record);
+  Outputs compute(const Inputs& inputs, const RunOptions& options, Lane* lane);
   Outputs run_in_own_lane(const Inputs& inputs, OrtRunOptions* options);
   [[noreturn]] void explain_failure(const Inputs& inputs, const std::string& cause) const;
 
@@ -74,6 +79,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   unsigned fork_generation_;
   std::recursive_mutex session_mutex_;
 
+  /// Where its providers keep what they compile. Null if they do not.
+  std::unique_ptr<store::Lease> compiled_;
+  MappedWeights weights_;
   PlacementRecorder recorder_;
   OwnedSession session_{nullptr, nullptr};
   /// Shared by all runs, to save ONNX Runtime making its own for each.

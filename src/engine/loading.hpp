@@ -3,6 +3,7 @@
 #include <ortwise/candidate.hpp>
 #include <ortwise/model.hpp>
 
+#include "engine/mapped_weights.hpp"
 #include "runtime/runtime.hpp"
 #include "store/records.hpp"
 
@@ -16,6 +17,7 @@ using OwnedSession = runtime::Owned<OrtSession>;
 
 struct Loaded {
   OwnedSession session;
+  MappedWeights weights;
   bool warm = false;
 };
 

@@ -13,6 +13,7 @@
 #include "hardware/cpu.hpp"
 #include "model/model.hpp"
 #include "providers/json.hpp"
+#include "store/checksums.hpp"
 #include "store/folders.hpp"
 
 namespace ortwise::engine {
@@ -47,14 +48,41 @@ std::string key_of(const Model& model, const Candidate& candidate, const store::
               "\n");
 }
 
-OwnedSession load_stored(runtime::Runtime& runtime, const os::Path& folder,
-                         SessionSettings settings) {
+std::string stamps_in(const os::Path& folder) {
+  return os::stamp(folder / graph_name).value_or(os::FileStamp{}).text +
+         os::stamp(folder / weights_name).value_or(os::FileStamp{}).text;
+}
+
+Loaded load_stored(runtime::Runtime& runtime, const os::Path& folder, SessionSettings settings) {
+  MappedWeights weights;
+  if (const os::Path file = folder / weights_name; os::stamp(file).value_or(os::FileStamp{}).size) {
+    weights.add(file, store::sealed_hash(file));
+  }
   settings.optimization = Optimization::none;
   const auto options = make_session_options(runtime, settings);
   OrtSession* raw = nullptr;
   runtime.check(runtime.api().CreateSession(runtime.env(), (folder / graph_name).c_str(),
                                             options.get(), &raw));
-  return {raw, runtime.api().ReleaseSession};
+  return {{raw, runtime.api().ReleaseSession}, std::move(weights), true};
+}
+
+// Unset if there is none, or if another process has removed or replaced it since it was checked.
+std::optional<Loaded> find_and_load(runtime::Runtime& runtime, const SessionSettings& settings,
+                                    const store::Cache& cache, const std::string& key) {
+  const std::string checked = stamps_in(cache.path(store::optimised_models, key));
+  const auto folder = store::find_sealed(cache, store::optimised_models, key);
+  if (!folder) return std::nullopt;
+  try {
+    Loaded loaded = load_stored(runtime, *folder, settings);
+    if (stamps_in(*folder) == checked) return loaded;
+  } catch (const runtime::Failure&) {
+    if (stamps_in(*folder) != checked) return std::nullopt;
+    store::discard(cache, store::optimised_models, key);
+    throw;
+  } catch (const std::exception& error) {
+    log(LogLevel::info, error.what());
+  }
+  return std::nullopt;
 }
 
 OwnedSession load_and_save(runtime::Runtime& runtime, const Model& model, SessionSettings settings,
@@ -73,17 +101,18 @@ Loaded load_through_store(runtime::Runtime& runtime, const Model& model, const C
                           const store::Cache& cache) {
   const SessionSettings& settings = candidate.settings;
   const auto plain = [&] {
-    return Loaded{load_model(runtime, model, make_session_options(runtime, settings).get())};
+    MappedWeights weights(model, cache);
+    return Loaded{load_model(runtime, model, make_session_options(runtime, settings).get()),
+                  std::move(weights)};
   };
   if (!cache.enabled() || !can_be_stored(model, settings)) return plain();
   const std::string key = key_of(model, candidate, cache);
-  const auto stored = store::find_sealed(cache, store::optimised_models, key);
-  if (!stored && cache.get(unsavable, key) == this_hour()) return plain();
   try {
-    if (stored) return {load_stored(runtime, *stored, settings), true};
+    if (auto stored = find_and_load(runtime, settings, cache, key)) return std::move(*stored);
     store::Draft draft(cache, store::optimised_models, key, 2 * model.impl().total_bytes);
-    if (draft.writable()) {
-      Loaded loaded{load_and_save(runtime, model, settings, draft.folder())};
+    if (draft.writable() && cache.get(unsavable, key) != this_hour()) {
+      MappedWeights weights(model, cache);
+      Loaded loaded{load_and_save(runtime, model, settings, draft.folder()), std::move(weights)};
       // Otherwise new weights could be filed under the old ones' fingerprint.
       model::expect_unchanged(model);
       draft.publish();
@@ -92,7 +121,6 @@ Loaded load_through_store(runtime::Runtime& runtime, const Model& model, const C
   } catch (const runtime::Failure& failure) {
     log(LogLevel::info,
         fmt::format("no warm start for {}: {}", model.impl().display_name, failure.what()));
-    if (stored) store::discard(cache, store::optimised_models, key);
     Loaded loaded = plain();
     // Trying again at every open would double its time, but a passing cause deserves one later.
     cache.put(unsavable, key, this_hour());

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <chrono>
+#include <csignal>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -17,13 +18,16 @@
 
 #include "os/descriptor_posix.hpp"
 #include "os/file_error.hpp"
+#include "os/file_state.hpp"
 #include "os/files.hpp"
 
 namespace ortwise::os {
 namespace {
 
+constexpr std::size_t largest_copied = std::size_t{1} << 20U;
+
 Descriptor open_to_read(const Path& file, int flags = 0) {
-  Descriptor descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC | flags));
+  Descriptor descriptor = open_file(file, O_RDONLY | flags);
   if (descriptor.get() < 0) fail("read", file);
   return descriptor;
 }
@@ -32,20 +36,76 @@ std::chrono::nanoseconds since_epoch(const timespec& time) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+// Reading a mapped file that has been cut short ends the process. A lease makes whoever opens the
+// file for writing wait, so it is for the short while of parsing. Only the owner may take one.
+void hold_off_writers([[maybe_unused]] const Descriptor& file, [[maybe_unused]] bool hold) {
+#ifdef F_SETLEASE
+  // A waiting writer is announced by a signal: make it a harmless one, then address it to nobody.
+  ::fcntl(file.get(), F_SETSIG, SIGURG);
+  ::fcntl(file.get(), F_SETLEASE, hold ? F_RDLCK : F_UNLCK);
+  ::fcntl(file.get(), F_SETOWN, 0);
+#endif
+}
+
+std::size_t regular_size(const Descriptor& descriptor, const Path& file) {
+  struct stat status{};
+  if (::fstat(descriptor.get(), &status) != 0) fail("read", file);
+  if (!S_ISREG(status.st_mode)) fail("read", file, S_ISDIR(status.st_mode) ? EISDIR : ESPIPE);
+  return static_cast<std::size_t>(status.st_size);
+}
+
+// Fewer than the buffer holds only at the end of the file.
+std::size_t fill(std::span<std::byte> buffer, const Descriptor& descriptor, const Path& file) {
+  std::size_t size = 0;
+  while (size < buffer.size()) {
+    const ssize_t count = ::read(descriptor.get(), &buffer[size], buffer.size() - size);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail("read", file);
+    if (count > 0) size += static_cast<std::size_t>(count);
+  }
+  return size;
+}
+
+std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+// A file without a name leaves nothing behind, even after kill -9. Negative where there is none.
+Descriptor open_nameless([[maybe_unused]] const Path& target) {
+#ifdef O_TMPFILE
+  const Path folder = target.has_parent_path() ? target.parent_path() : ".";
+  Descriptor file = open_file(folder, O_WRONLY | O_TMPFILE, 0644);
+  if (file.get() >= 0 && ::access(link_to(file.get()).c_str(), F_OK) == 0) return file;
+#endif
+  return Descriptor();
+}
+
+bool give_name(int descriptor, const Path& name) {
+  const std::string link = link_to(descriptor);
+  return ::linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
 }  // namespace
 
 MappedFile::MappedFile(const Path& file) {
   // Without O_NONBLOCK, a named pipe would wait for a writer.
-  const Descriptor descriptor = open_to_read(file, O_NONBLOCK);
-  struct stat status{};
-  if (::fstat(descriptor.get(), &status) != 0) fail("read", file);
-  if (!S_ISREG(status.st_mode)) fail("read", file, S_ISDIR(status.st_mode) ? EISDIR : ESPIPE);
-  size_ = static_cast<std::size_t>(status.st_size);
+  const auto descriptor = std::make_shared<Descriptor>(open_to_read(file, O_NONBLOCK));
+  size_ = regular_size(*descriptor, file);
+  if (size_ <= largest_copied) {
+    const auto copy = std::make_shared<std::vector<std::byte>>(size_);
+    size_ = fill(*copy, *descriptor, file);
+    data_ = {copy, copy->data()};
+    return;
+  }
+  hold_off_writers(*descriptor, true);
+  size_ = regular_size(*descriptor, file);
   if (size_ == 0) return;
-  void* address = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
+  void* address = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor->get(), 0);
   if (address == MAP_FAILED) fail("map", file);
   data_.reset(static_cast<const std::byte*>(address),
-              [address, size = size_](const std::byte*) { ::munmap(address, size); });
+              [address, descriptor, size = size_](const std::byte*) {
+                ::munmap(address, size);
+                // Closing would not do, as a fork may hold the descriptor too.
+                hold_off_writers(*descriptor, false);
+              });
 }
 
 std::optional<FileStamp> stamp(const Path& file) {
@@ -109,8 +169,11 @@ AtomicFile::AtomicFile(Path target) : target_(std::move(target)) {
     fail("write", target_, is_directory(status) ? EISDIR : ESPIPE);
   }
   if (exists(status)) target_ = std::filesystem::canonical(target_);
-  temporary_ = temporary_name(target_);
-  descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+  descriptor_ = open_nameless(target_).release();
+  if (descriptor_ < 0) {
+    temporary_ = temporary_name(target_);
+    descriptor_ = open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL, 0644).release();
+  }
   if (descriptor_ < 0) fail("write", target_);
   if (exists(status)) ::fchmod(descriptor_, static_cast<mode_t>(status.permissions()));
 }
@@ -126,6 +189,10 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
+  // The write itself would raise SIGXFSZ.
+  if (offset + bytes.size() > file_size_limit()) {
+    fail("write", target_, EFBIG, "it would pass this process's file size limit (ulimit -f)");
+  }
   while (!bytes.empty()) {
     const ssize_t count =
         ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
@@ -138,19 +205,27 @@ void AtomicFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes
 
 void AtomicFile::commit(bool durable) {
   if (durable && ::fsync(descriptor_) != 0) fail("write", target_);
+  if (temporary_.empty()) {
+    if (give_name(descriptor_, target_)) return;
+    // A link cannot replace a file.
+    temporary_ = temporary_name(target_);
+    if (!give_name(descriptor_, temporary_)) fail("write", target_);
+  }
   if (::close(std::exchange(descriptor_, -1)) != 0) fail("write", target_);
   if (::rename(temporary_.c_str(), target_.c_str()) != 0) fail("write", target_);
   temporary_.clear();
 }
 
 std::optional<FileLock> FileLock::acquire(const Path& file, bool wait) {
-  auto descriptor =
-      std::make_shared<Descriptor>(::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  auto descriptor = std::make_shared<Descriptor>(open_file(file, O_RDWR | O_CREAT, 0600));
   while (::flock(descriptor->get(), wait ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
     if (errno != EINTR) return std::nullopt;
   }
   FileLock lock;
-  lock.release_ = std::move(descriptor);
+  // A fork shares the lock. It must neither prolong it nor end it.
+  lock.release_ = {descriptor.get(), [descriptor, owner = ::getpid()](void* /*unused*/) {
+                     if (::getpid() == owner) ::flock(descriptor->get(), LOCK_UN);
+                   }};
   return lock;
 }
 

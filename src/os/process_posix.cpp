@@ -41,8 +41,9 @@ constexpr std::size_t output_kept = 16384;
               "check that it is installed and may be executed");
 }
 
-// Above the numbers that the child's ends are moved to, even if the host has closed its stdin.
+// Above the numbers that the child's ends are moved to.
 std::pair<Descriptor, Descriptor> socket_pair(const Path& executable) {
+  reserve_standard_streams();
   std::array<int, 2> ends{};
 #ifdef SOCK_CLOEXEC
   constexpr int type = SOCK_STREAM | SOCK_CLOEXEC;
@@ -50,10 +51,14 @@ std::pair<Descriptor, Descriptor> socket_pair(const Path& executable) {
   constexpr int type = SOCK_STREAM;
 #endif
   if (::socketpair(AF_UNIX, type, 0, ends.data()) != 0) cannot_start(executable, errno);
-  const auto lift = [](const Descriptor& end) {
-    return Descriptor(::fcntl(end.get(), F_DUPFD_CLOEXEC, channel_number + 1));
+  const Descriptor first(ends[0]);
+  const Descriptor second(ends[1]);
+  const auto lift = [&](const Descriptor& end) {
+    Descriptor lifted(::fcntl(end.get(), F_DUPFD_CLOEXEC, channel_number + 1));
+    if (lifted.get() < 0) cannot_start(executable, errno);
+    return lifted;
   };
-  return {lift(Descriptor(ends[0])), lift(Descriptor(ends[1]))};
+  return {lift(first), lift(second)};
 }
 
 // `moves` are (from, to) pairs of descriptors. A detached child gets no stdin and no Ctrl-C.
@@ -88,11 +93,26 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::pair
   return pid;
 }
 
-pid_t wait_for(pid_t pid, int& status, int flags) {
+pid_t wait_for(pid_t pid, int& status) {
   pid_t result = -1;
-  while ((result = ::waitpid(pid, &status, flags)) < 0 && errno == EINTR) {
+  while ((result = ::waitpid(pid, &status, 0)) < 0 && errno == EINTR) {
   }
   return result;
+}
+
+// Leaves its status to be collected. An application that ignores SIGCHLD has none to collect.
+bool has_ended(pid_t pid) {
+  siginfo_t info{};
+  if (::waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) != 0) {
+    return errno == ECHILD;
+  }
+  return info.si_pid == pid;
+}
+
+// Takes along what a provider has started, such as a compiler.
+[[noreturn]] void end_child() {
+  if (::getpgrp() == ::getpid()) ::kill(0, SIGKILL);
+  ::_exit(0);
 }
 
 ssize_t move_some(int socket, std::span<const std::byte> bytes, int flags) {
@@ -141,7 +161,10 @@ struct Child::State {
 
   void wait(short event, int timeout_ms) {
     std::array<pollfd, 2> watched{{{channel.get(), event, 0}, {output_end.get(), POLLIN, 0}}};
-    ::poll(watched.data(), watched.size(), timeout_ms);
+    // A fork, of ours or of the child's, may keep the child's end open after its death.
+    if (::poll(watched.data(), watched.size(), timeout_ms) == 0 && has_ended(pid)) {
+      ::shutdown(channel.get(), SHUT_RDWR);
+    }
     drain();
   }
 };
@@ -187,22 +210,19 @@ std::uint64_t Child::resident_bytes() const {
 }
 
 Exit Child::stop(int grace_ms) {
-  const pid_t pid = std::exchange(state_->pid, -1);
+  const pid_t pid = state_->pid;
   if (pid < 0) return {};
   // Unlike closing, this reaches the child even if a fork of ours holds the descriptor too.
   ::shutdown(state_->channel.get(), SHUT_RDWR);
   state_->channel = Descriptor();
+  for (const Stopwatch watch; !has_ended(pid) && watch.ms() < grace_ms;) state_->wait(0, 1);
+  state_->pid = -1;
+  // The whole group, even if the child has ended by itself.
+  ::kill(-pid, SIGKILL);
   int status = 0;
-  pid_t waited = 0;
-  for (const Stopwatch watch;
-       (waited = wait_for(pid, status, WNOHANG)) == 0 && watch.ms() < grace_ms;) {
-    state_->wait(0, 1);
+  if (wait_for(pid, status) < 0) {
+    return {"a status that the application's SIGCHLD handling took", true};
   }
-  if (waited == 0) {
-    ::kill(-pid, SIGKILL);
-    waited = wait_for(pid, status, 0);
-  }
-  if (waited < 0) return {"a status that the application's SIGCHLD handling took", true};
   if (!WIFSIGNALED(status)) return {fmt::format("exit status {}", WEXITSTATUS(status))};
   return {fmt::format("signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status))),
           std::ranges::count(std::array{SIGKILL, SIGTERM, SIGHUP, SIGINT}, WTERMSIG(status)) > 0};
@@ -221,24 +241,30 @@ bool parent::attach() {
       pollfd hang_up{channel_number, 0, 0};
       if (::poll(&hang_up, 1, 200) > 0) break;
     }
-    if (::getpgrp() == ::getpid() && ::getppid() != first) ::kill(0, SIGKILL);
-    ::_exit(0);
+    end_child();
   }).detach();
   return true;
 }
 
 bool parent::send(std::span<const std::byte> bytes) {
-  return move_all(channel_number, bytes, 0, [] {});
+  if (!move_all(channel_number, bytes, 0, [] {})) end_child();
+  return true;
 }
 
 bool parent::receive(std::span<std::byte> bytes) {
-  return move_all(channel_number, bytes, 0, [] {});
+  if (!move_all(channel_number, bytes, 0, [] {})) end_child();
+  return true;
 }
 
 bool run_program(const std::vector<std::string>& command) {
+  reserve_standard_streams();
+  // An inherited SIG_IGN would throw the status away.
+  struct sigaction handling{};
+  ::sigaction(SIGCHLD, nullptr, &handling);
+  if (handling.sa_handler == SIG_IGN) static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   int status = 0;
   const pid_t pid = spawn(command, {{STDERR_FILENO, STDOUT_FILENO}}, /*detached=*/false);
-  return wait_for(pid, status, 0) == pid && status == 0;
+  return wait_for(pid, status) == pid && status == 0;
 }
 
 }  // namespace ortwise::os

@@ -12,6 +12,7 @@
 #include "model/model.hpp"
 #include "providers/catalogue.hpp"
 #include "runtime/vendor_libraries.hpp"
+#include "store/checksums.hpp"
 
 namespace ortwise::plans {
 
@@ -29,19 +30,10 @@ HostIdentity identity_of(const Host& host) {
           join(devices), join(drivers)};
 }
 
-std::string content_hash(const os::Path& file, const store::Cache& cache) {
-  constexpr const char* kind = "hashes";
-  const auto stamp = os::stamp(file).value_or(os::FileStamp{});
-  if (const auto known = cache.get(kind, stamp.text)) return *known;
-  Hasher hasher;
-  os::read_chunks(file, [&](auto chunk) { hasher.add(chunk); });
-  if (stamp.settled) cache.put(kind, stamp.text, hasher.hex());
-  return hasher.hex();
-}
-
 std::string custom_ops_hash(const SessionSettings& settings, const store::Cache& cache) {
   std::string hashes;
-  for (const os::Path& file : settings.custom_op_libraries) hashes += content_hash(file, cache);
+  for (const os::Path& file : settings.custom_op_libraries)
+    hashes += store::content_hash(file, cache);
   return hashes;
 }
 
@@ -51,7 +43,7 @@ std::string provider_libraries_hash(const Candidate& candidate, const store::Cac
     if (providers::is_cpu(provider)) continue;
     const auto plugin = candidate.plugins.find(provider.name);
     const bool is_plugin = plugin != candidate.plugins.end();
-    if (is_plugin) hashes += content_hash(plugin->second, cache);
+    if (is_plugin) hashes += store::content_hash(plugin->second, cache);
     for (const os::Path& file : runtime::pip_vendor_libraries(
              candidate.runtime, providers::spec_of(provider).vendor_folders)) {
       hashes +=
@@ -66,7 +58,7 @@ std::string provider_libraries_hash(const Candidate& candidate, const store::Cac
     for (const std::string& file : files) {
       const auto stamp = os::stamp(folder / file);
       if (!stamp || !contains(lower(file), word) || !is_regular_file(folder / file)) continue;
-      hashes += contains(file, "onnxruntime_providers_") ? content_hash(folder / file, cache)
+      hashes += contains(file, "onnxruntime_providers_") ? store::content_hash(folder / file, cache)
                                                          : file + std::to_string(stamp->size);
     }
   }
@@ -76,7 +68,7 @@ std::string provider_libraries_hash(const Candidate& candidate, const store::Cac
 Entry make_entry(Candidate candidate, trial::Verdict verdict, const host::Machine& machine,
                  const store::Cache& cache) {
   Entry entry{.runtime_version = host::runtime_of(machine, candidate).version,
-              .runtime_hash = content_hash(candidate.runtime, cache),
+              .runtime_hash = store::content_hash(candidate.runtime, cache),
               .provider_libraries_hash = provider_libraries_hash(candidate, cache),
               .verdict = std::move(verdict)};
   if (!candidate.variant.empty()) {

@@ -12,8 +12,6 @@ namespace ortwise::plans {
 
 [[nodiscard]] HostIdentity identity_of(const Host& host);
 
-/// Of the file's content; remembered for as long as the file stays unchanged.
-[[nodiscard]] std::string content_hash(const os::Path& file, const store::Cache& cache);
 [[nodiscard]] std::string custom_ops_hash(const SessionSettings& settings,
                                           const store::Cache& cache);
 /// Of the plugins and provider libraries that a placed candidate would load.

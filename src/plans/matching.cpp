@@ -16,6 +16,7 @@
 #include "providers/catalogue.hpp"
 #include "providers/json.hpp"
 #include "providers/options.hpp"
+#include "store/checksums.hpp"
 
 namespace ortwise::plans {
 namespace {
@@ -137,7 +138,7 @@ class Matcher {
         "the runtime has changed: its build of ONNX Runtime {} is not here", entry.runtime_version);
     for (const RuntimeInfo& runtime : machine_.inventory.runtimes) {
       if (runtime.version != entry.runtime_version) continue;
-      if (content_hash(runtime.path, cache_) != entry.runtime_hash) continue;
+      if (store::content_hash(runtime.path, cache_) != entry.runtime_hash) continue;
       candidate.runtime = runtime.path;
       candidate = host::place_on(machine_, candidate);
       if (provider_libraries_hash(candidate, cache_) == entry.provider_libraries_hash) return;

@@ -10,6 +10,7 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "store/records.hpp"
+#include "store/trust.hpp"
 
 // A file is named ID.PATH.vVERSION.json. ID starts with the model's fingerprint and PATH is a hash
 // of its path, so a session reads only its own plans. With the version in the name, releases that
@@ -37,7 +38,7 @@ bool is_newer(const os::Path& file) {
 
 Shelved read(const os::Path& file) {
   // A plan says which answers count as right.
-  if (const auto exposure = os::open_to_others(file)) return {file, {}, *exposure};
+  if (const auto exposure = store::distrust(file)) return {file, {}, *exposure};
   try {
     return {file, read_plan(store::read_record(file), file.string())};
   } catch (const Error& error) {
@@ -84,7 +85,7 @@ void expect_shelf_writable() {
                 "set HOME or ORTWISE_CACHE_DIR");
   }
   os::make_private_folders(folder());
-  if (const auto exposure = os::open_to_others(folder())) {
+  if (const auto exposure = store::distrust(folder())) {
     throw Error(ErrorCode::io, "a plan would not be trusted in " + folder().string(), *exposure,
                 "set ORTWISE_CACHE_DIR to a folder of your own");
   }
@@ -98,9 +99,11 @@ void shelve(const Plan& plan) {
       fmt::format("{}{}v{}", plan.id(), path_mark(plan.model_path), plan_version);
   os::Path file = folder() / (stem + ".json");
   for (int i = 2; is_newer(file); ++i) file = folder() / fmt::format("{}-{}.json", stem, i);
+  std::error_code ignored;
+  // The new file would get the old one's permissions.
+  if (store::distrust(file)) std::filesystem::remove(file, ignored);
   store::write_record(file, plan_json(plan), /*durable=*/true);
   for (const os::Path& other : earlier) {
-    std::error_code ignored;
     if (other != file && !is_newer(other)) std::filesystem::remove(other, ignored);
   }
 }

@@ -2,12 +2,17 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <ortwise/error.hpp>
 
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "runtime/places.hpp"
+#include "store/checksums.hpp"
 #include "store/records.hpp"
+#include "store/trust.hpp"
 
 namespace ortwise::runtime {
 namespace {
@@ -21,8 +26,17 @@ os::Path data_file(const char* name) {
   return folder / name;
 }
 
+// What is here names code to load.
+void expect_trusted(const os::Path& path) {
+  if (const auto exposure = store::distrust(path)) {
+    throw Error(ErrorCode::bad_config, "cannot trust " + path.string(), *exposure,
+                "make it your own, and take others' permission away with chmod go-w");
+  }
+}
+
 template <class Change>
 void change_list(Change change) {
+  expect_trusted(data_file("runtimes.json"));
   os::make_private_folders(data_file(""));
   const auto lock = os::FileLock::acquire(data_file("runtimes.lock"), /*wait=*/true);
   std::vector<os::Path> paths = added_paths();
@@ -36,11 +50,7 @@ std::vector<os::Path> added_paths() {
   if (store::data_folder().empty()) return {};
   const os::Path file = data_file("runtimes.json");
   if (!os::stamp(file)) return {};
-  // The list names code to load.
-  if (const auto exposure = os::open_to_others(file)) {
-    throw Error(ErrorCode::bad_config, "cannot trust " + file.string(), *exposure,
-                "take that permission away with chmod o-w");
-  }
+  expect_trusted(file);
   return store::read_record(file).value("added", std::vector<os::Path>());
 }
 
@@ -63,6 +73,29 @@ std::vector<os::Path> installed_folders() {
   auto folders = entries_starting(install_root(), "");
   // Hidden ones are still being installed.
   std::erase_if(folders, [](const os::Path& path) { return path.filename().string()[0] == '.'; });
+  return folders;
+}
+
+void seal_installed(const os::Path& folder) {
+  // Most of a wheel's files are Python, and every open goes through the seal.
+  store::seal(folder, [](const os::Path& name) {
+    const std::string file = name.filename().string();
+    return contains(file, ".so") || file.ends_with(".dylib") || file.ends_with(".dll");
+  });
+}
+
+std::vector<os::Path> sound_installed_folders() {
+  auto folders = installed_folders();
+  std::erase_if(folders, [](const os::Path& folder) {
+    auto flaw = store::distrust(folder);
+    if (!flaw && store::has_seal(folder)) flaw = store::damage_in(folder, store::Check::quick);
+    if (!flaw) return false;
+    const std::string warning = fmt::format(
+        "the runtime in {} is not used: {}; get it again with 'ortwise runtimes install'",
+        folder.string(), *flaw);
+    log_once(LogLevel::warning, warning, warning);
+    return true;
+  });
   return folders;
 }
 

@@ -175,6 +175,7 @@ Selected Selector::judge(const Candidate& candidate, trial::Reference& reference
     verdict.speed.emplace();
     trial.measure(verdict);
   }
+  trial.finish(verdict);
   // A trial that was cut short says nothing about the provider.
   expect_wanted(options_);
   if (verdict.outcome == Outcome::crashed) engine::discard_compiled(model_, candidate, cache_);

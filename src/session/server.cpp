@@ -58,8 +58,13 @@ Server::Server(const std::shared_ptr<const Context>& context, const Options& opt
 }
 
 Report Server::report() const {
-  const std::scoped_lock lock(mutex_);
-  return report_;
+  const std::scoped_lock lock(published_mutex_);
+  return published_;
+}
+
+void Server::publish_report() {
+  const std::scoped_lock lock(published_mutex_);
+  published_ = report_;
 }
 
 void Server::start_next() {
@@ -67,6 +72,7 @@ void Server::start_next() {
   tenure->selected = selector_.next(report_);
   tenure->on_probation = tenure->selected.verdict.checks_left > 0;
   tenure_ = std::move(tenure);
+  publish_report();
   engine::Engine& engine = *tenure_->selected.engine;
   latest.set(serial_, providers::spec_of(engine.candidate().providers.front()));
   if (engine.traits().is_reference) {
@@ -98,7 +104,9 @@ std::shared_ptr<engine::Engine> Server::stand_in(const Error& failure) {
 }
 
 void Server::note(const std::string& text) {
-  if (std::ranges::count(report_.notes, text) == 0) report_.notes.push_back(text);
+  if (std::ranges::count(report_.notes, text) > 0) return;
+  report_.notes.push_back(text);
+  publish_report();
 }
 
 Outputs Server::run_guarded(const Inputs& inputs, const RunOptions& options, engine::Lane* lane) {
@@ -186,6 +194,7 @@ Outputs Server::verified(Tenure& tenure, Outputs answer, const Inputs& inputs,
     if (tenure_.get() != &tenure) return answer;
     if (options.synthetic) tenure.rehearsed_shapes.insert(shapes_text(inputs));
     report_.verification = verdict.verification;
+    publish_report();
     tenure.on_probation = verdict.checks_left > 0;
     if (!tenure.on_probation && tenure.barred_shapes.empty()) cpu_.reset();
     return answer;
@@ -209,6 +218,7 @@ void Server::replace(const Tenure& tenure, const Attempt& loss) {
     tenure_.reset();
     last_error_ = error;
     report_.verification = {.note = "no provider is left"};
+    publish_report();
   }
 }
 

@@ -54,13 +54,17 @@ class Server {
   /// The same, but if it cannot be built, the error is still about the accelerator's failure.
   [[nodiscard]] std::shared_ptr<engine::Engine> stand_in(const Error& failure);
   void note(const std::string& text);
+  void publish_report();
 
   Model model_;
   std::uint64_t serial_;
-  /// Recursive, since a log sink may ask for the report.
-  mutable std::recursive_mutex mutex_;
+  std::recursive_mutex mutex_;
   Selector selector_;
   Report report_;
+  /// A copy under a lock of its own: `mutex_` is held through trials, and while waiting for a log
+  /// sink, which may ask for the report.
+  Report published_;
+  mutable std::mutex published_mutex_;
   /// Null once every candidate is lost; `last_error_` then says why.
   std::shared_ptr<Tenure> tenure_;
   std::optional<Error> last_error_;

@@ -3,100 +3,45 @@
 #include <algorithm>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
-#include <ortwise/error.hpp>
-
-#include "base/hash.hpp"
 #include "base/log.hpp"
-#include "base/text.hpp"
-#include "os/system.hpp"
+#include "os/file_state.hpp"
+#include "os/paths.hpp"
+#include "store/checksums.hpp"
+#include "store/trust.hpp"
 
 namespace ortwise::store {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* seal_name = "checksums.json";
-constexpr std::size_t name_length = 32;
+constexpr int most_copies = 256;
 
-std::uint64_t size_limit() {
-  std::int64_t mebibytes = 4096;
-  if (const auto text = os::variable("ORTWISE_CACHE_LIMIT_MB")) {
-    const auto number = parse_integer(*text).value_or(-1);
-    if (number >= 0) {
-      mebibytes = std::min<std::int64_t>(number, std::int64_t{1} << 40U);
-    } else {
-      log_once(LogLevel::warning, "cache limit",
-               fmt::format("ORTWISE_CACHE_LIMIT_MB={} is ignored; give a whole number", *text));
-    }
-  }
-  return static_cast<std::uint64_t>(mebibytes) << 20U;
-}
-
-std::uint64_t free_bytes(const os::Path& folder) {
+// The files have the modes that their writer chose, which matter only if the folder lets others in.
+bool is_exposed(const os::Path& folder) {
+  if (os::not_ours(folder)) return true;
   std::error_code error;
-  const auto space = fs::space(folder, error);
-  return error ? 0 : space.available;
+  const fs::perms entering = fs::perms::group_exec | fs::perms::others_exec;
+  if ((fs::status(folder, error).permissions() & entering) == fs::perms::none) return false;
+  return std::ranges::any_of(os::list_folder(folder),
+                             [&](const std::string& name) { return is_exposed(folder / name); });
 }
 
-// Entries share a few hundred lock files, so that none ever has to be deleted.
-std::optional<os::FileLock> try_lock(const os::Path& entry) {
-  const os::Path locks = entry.parent_path() / "locks";
-  if (!os::make_private_folders(locks)) return std::nullopt;
-  return os::FileLock::acquire(locks / entry.filename().string().substr(0, 2), /*wait=*/false);
+// Removes the folder if it is not.
+bool is_sound(const os::Path& folder) {
+  if (!os::stamp(folder)) return false;
+  const auto damage =
+      is_exposed(folder) ? "others can write to it" : damage_in(folder, Check::full);
+  if (!damage) return true;
+  log(LogLevel::info, fmt::format("{} will be made again: {}", folder.string(), *damage));
+  remove_entry(folder);
+  return false;
 }
 
-// Deleting is safe even while a session has the files mapped; truncating would not be.
-void remove_entry(const os::Path& entry) {
-  std::error_code ignored;
-  fs::remove_all(entry, ignored);
-}
-
-void mark_used(const os::Path& entry) {
-  std::error_code ignored;
-  fs::last_write_time(entry, fs::file_time_type::clock::now(), ignored);
-}
-
-Json checksums(const os::Path& folder) {
-  auto names = os::list_folder(folder);
-  std::erase(names, seal_name);
-  std::ranges::sort(names);
-  Json sums = Json::object();
-  for (const std::string& name : names) {
-    Hasher hasher;
-    os::read_chunks(folder / name, [&](auto chunk) { hasher.add(chunk); });
-    sums[name] = hasher.hex();
-  }
-  return sums;
-}
-
-std::uint64_t size_of(const os::Path& entry) {
-  std::error_code ignored;
-  if (!fs::is_directory(fs::symlink_status(entry, ignored))) {
-    return os::stamp(entry).value_or(os::FileStamp{}).size;
-  }
-  std::uint64_t size = 0;
-  for (const std::string& name : os::list_folder(entry)) size += size_of(entry / name);
-  return size;
-}
-
-// ORTWISE_CACHE_DIR may hold the user's own files too, and those must survive.
-bool is_entry(const os::Path& path) {
-  const std::string stem = path.stem().string();
-  return stem.size() == name_length && stem.find_first_not_of("0123456789abcdef") == stem.npos &&
-         (!path.has_extension() || path.extension() == ".part");
-}
-
-void remove_old_records(const Cache& cache) {
-  const auto too_old = fs::file_time_type::clock::now() - std::chrono::days(180);
-  for (const char* kind : {"fingerprints", "hashes", "plugins", "runtimes", "verdicts"}) {
-    for (const std::string& name : os::list_folder(cache.root() / kind)) {
-      const os::Path file = cache.root() / kind / name;
-      std::error_code ignored;
-      if (is_entry(file.stem()) && fs::last_write_time(file, ignored) < too_old) remove_entry(file);
-    }
-  }
+// Fails on what could not be removed.
+bool make_empty(const os::Path& folder) {
+  remove_entry(folder);
+  return !os::stamp(folder) && os::make_private_folders(folder);
 }
 
 }  // namespace
@@ -104,27 +49,19 @@ void remove_old_records(const Cache& cache) {
 std::optional<os::Path> find_sealed(const Cache& cache, std::string_view kind,
                                     std::string_view key) {
   os::Path folder = cache.path(kind, key);
-  if (!cache.enabled() || !os::stamp(folder)) return std::nullopt;
-  try {
-    if (read_record(folder / seal_name) == checksums(folder)) {
-      mark_used(folder);
-      return folder;
-    }
-  } catch (const Error& error) {
-    log(LogLevel::debug, error.what());
-  }
-  log(LogLevel::info, fmt::format("{} is damaged, and will be made again", folder.string()));
-  remove_entry(folder);
-  return std::nullopt;
+  if (!trusted(cache, folder.parent_path())) return std::nullopt;
+  if (!is_sound(folder)) return std::nullopt;
+  os::touch(folder);
+  return folder;
 }
 
 Draft::Draft(const Cache& cache, std::string_view kind, std::string_view key, std::uint64_t bytes)
     : cache_(cache), target_(cache.path(kind, key)), folder_(os::Path(target_) += ".part") {
-  if (!cache.enabled() || bytes > size_limit()) return;
+  if (!trusted(cache, target_.parent_path())) return;
   auto lock = try_lock(target_);
-  if (!lock || os::stamp(target_) || free_bytes(cache.root()) < 2 * bytes) return;
-  remove_entry(folder_);
-  if (os::make_private_folders(folder_)) lock_ = std::move(lock);
+  if (lock && !os::stamp(target_) && has_room(cache, bytes) && make_empty(folder_)) {
+    lock_ = std::move(lock);
+  }
 }
 
 Draft::~Draft() {
@@ -132,66 +69,67 @@ Draft::~Draft() {
 }
 
 void Draft::publish() {
-  // A writer that met a full disk may not have noticed, and a checksum would bless the stump.
-  if (free_bytes(folder_) < (std::uint64_t{1} << 20U)) return;
+  if (is_full(folder_)) return;
   try {
-    write_record(folder_ / seal_name, checksums(folder_), /*durable=*/false);
+    seal(folder_);
     fs::rename(folder_, target_);
-    mark_used(target_);
+    os::touch(target_);
   } catch (const std::runtime_error& error) {
     log(LogLevel::info, error.what());
   }
   evict(cache_);
 }
 
-os::Path open_folder(const Cache& cache, std::string_view kind, std::string_view key) {
-  os::Path folder = cache.path(kind, key);
-  if (!cache.enabled() || !os::make_private_folders(folder)) return {};
-  // Some providers fail outright on a folder that they cannot write to.
-  try {
-    os::AtomicFile(folder / "probe").write("x");
-  } catch (const Error&) {
-    return {};
+Lease::Lease(const Cache& cache, std::string_view kind, std::string_view key, std::uint64_t bytes) {
+  const os::Path entry = cache.path(kind, key);
+  if (!trusted(cache, entry.parent_path())) return;
+  lock_ = try_lock(entry);
+  if (lock_ && is_sound(entry)) {
+    if (has_room(cache, 0)) folder_ = entry;
+    os::touch(entry);
+  } else if (has_room(cache, bytes)) {
+    if (!lock_) {
+      take_copy(entry, cache, kind);
+    } else if (make_empty(entry)) {
+      folder_ = entry;
+    }
   }
-  return folder;
+  if (folder_.empty()) lock_.reset();
+}
+
+void Lease::take_copy(const os::Path& entry, const Cache& cache, std::string_view kind) {
+  os::Path copy;
+  for (int number = 0; !lock_ && number < most_copies; ++number) {
+    copy = cache.path(kind, fmt::format("{} {}", entry.filename().string(), number)) += ".part";
+    lock_ = try_lock(copy);
+  }
+  if (!lock_ || !make_empty(copy)) return;
+  std::error_code ignored;
+  if (!is_exposed(entry)) fs::copy(entry, copy, fs::copy_options::recursive, ignored);
+  // Checked afterwards, since the entry's holder may be writing to it.
+  if (!is_sound(copy) && !make_empty(copy)) return;
+  folder_ = std::move(copy);
+  is_copy_ = true;
+}
+
+Lease::~Lease() {
+  if (is_copy_) remove_entry(folder_);
+}
+
+void Lease::keep() {
+  if (folder_.empty() || is_copy_ || is_full(folder_)) return;
+  const std::scoped_lock lock(keeping_);
+  try {
+    seal(folder_);
+  } catch (const std::exception& error) {
+    log(LogLevel::info, error.what());
+  }
 }
 
 void discard(const Cache& cache, std::string_view kind, std::string_view key) {
-  if (cache.enabled()) remove_entry(cache.path(kind, key));
-}
-
-void evict(const Cache& cache, const os::Path& in_use) {
-  if (!cache.enabled()) return;
-  remove_old_records(cache);
-  struct Entry {
-    fs::file_time_type used;
-    std::uint64_t size;
-    os::Path path;
-  };
-  std::vector<Entry> entries;
-  std::uint64_t total = 0;
-  for (const char* kind : {optimised_models, compiled_models}) {
-    for (const std::string& name : os::list_folder(cache.root() / kind)) {
-      const os::Path path = cache.root() / kind / name;
-      if (!is_entry(path)) continue;
-      if (path.extension() == ".part") {
-        // If its lock is free, its writer was killed.
-        if (const auto lock = try_lock(path)) remove_entry(path);
-        continue;
-      }
-      std::error_code ignored;
-      total +=
-          entries.emplace_back(Entry{fs::last_write_time(path, ignored), size_of(path), path}).size;
-    }
-  }
-  std::ranges::sort(entries, {}, &Entry::used);
-  const std::uint64_t limit = size_limit();
-  for (const Entry& entry : entries) {
-    if (total <= limit) break;
-    if (entry.path == in_use) continue;
-    remove_entry(entry.path);
-    total -= entry.size;
-  }
+  const os::Path entry = cache.path(kind, key);
+  if (!trusted(cache, entry.parent_path())) return;
+  if (const auto lock = try_lock(entry)) remove_entry(entry);
 }
 
 }  // namespace ortwise::store

@@ -1,16 +1,15 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "store/records.hpp"
+#include "store/upkeep.hpp"
 
 // Large cache entries, one folder each. As with records, nothing here fails.
 namespace ortwise::store {
-
-inline constexpr const char* optimised_models = "optimised";
-inline constexpr const char* compiled_models = "compiled";
 
 /// The entry's folder, if every file in it matches its checksum. A damaged one is removed.
 [[nodiscard]] std::optional<os::Path> find_sealed(const Cache& cache, std::string_view kind,
@@ -38,13 +37,31 @@ class Draft {
   std::optional<os::FileLock> lock_;
 };
 
-/// A folder whose content a provider manages itself; empty if it cannot be had.
-[[nodiscard]] os::Path open_folder(const Cache& cache, std::string_view kind, std::string_view key);
+/// A folder that a provider fills and reads whenever it likes. It holds only what was last kept,
+/// undamaged, and nobody else writes to it: while the entry is leased, others get a passing copy.
+class Lease {
+ public:
+  /// `bytes` is roughly what it will hold.
+  Lease(const Cache& cache, std::string_view kind, std::string_view key, std::uint64_t bytes);
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease();
 
+  /// Empty if none can be had.
+  [[nodiscard]] const os::Path& folder() const { return folder_; }
+  /// Checksums what the provider has written so far. Thread-safe.
+  void keep();
+
+ private:
+  void take_copy(const os::Path& entry, const Cache& cache, std::string_view kind);
+
+  os::Path folder_;
+  bool is_copy_ = false;
+  std::optional<os::FileLock> lock_;
+  std::mutex keeping_;
+};
+
+/// Removes the entry, unless it is leased.
 void discard(const Cache& cache, std::string_view kind, std::string_view key);
-
-/// Removes the least recently used entries until the cache is within its limit, and records that
-/// are months old. `in_use` stays, even if it is over the limit by itself.
-void evict(const Cache& cache, const os::Path& in_use = {});
 
 }  // namespace ortwise::store

@@ -7,7 +7,10 @@
 
 #include "base/hash.hpp"
 #include "base/log.hpp"
+#include "os/file_state.hpp"
 #include "os/system.hpp"
+#include "store/trust.hpp"
+#include "store/upkeep.hpp"
 
 namespace ortwise::store {
 namespace {
@@ -35,6 +38,8 @@ void write_record(const os::Path& file, const Json& value, bool durable) {
   os::AtomicFile output(file);
   output.write(dump_json(record, 1) + '\n');
   output.commit(durable);
+  // The cache's folders can be large, and are swept on eviction.
+  if (durable) sweep_files(file.parent_path());
 }
 
 Json read_record(const os::Path& file) {
@@ -49,7 +54,10 @@ Json read_record(const os::Path& file) {
 }
 
 Cache::Cache(bool enabled) : root_(enabled ? cache_folder() : os::Path()) {
-  if (const auto exposure = os::open_to_others(root_)) {
+  if (root_.empty()) return;
+  auto exposure = os::open_to_others(root_);
+  if (!exposure) exposure = os::not_ours(root_);
+  if (exposure) {
     log_once(LogLevel::warning, "cache " + root_.string(),
              fmt::format("the cache is not used, because {}; set ORTWISE_CACHE_DIR to a folder of "
                          "your own",
@@ -65,7 +73,7 @@ os::Path Cache::path(std::string_view kind, std::string_view key) const {
 std::optional<Json> Cache::get(std::string_view kind, std::string_view key) const {
   if (!enabled()) return std::nullopt;
   const os::Path file = path(kind, key) += ".json";
-  if (!os::stamp(file)) return std::nullopt;
+  if (!os::stamp(file) || !trusted(*this, file)) return std::nullopt;
   try {
     return read_record(file);
   } catch (const Error& error) {
@@ -75,9 +83,12 @@ std::optional<Json> Cache::get(std::string_view kind, std::string_view key) cons
 }
 
 void Cache::put(std::string_view kind, std::string_view key, const Json& value) const {
-  if (!enabled()) return;
+  const os::Path file = path(kind, key) += ".json";
+  if (!trusted(*this, file.parent_path())) return;
+  // The new file would get the old one's permissions.
+  if (os::not_ours(file)) remove_entry(file);
   try {
-    write_record(path(kind, key) += ".json", value, /*durable=*/false);
+    write_record(file, value, /*durable=*/false);
   } catch (const Error& error) {
     log(LogLevel::info, fmt::format("{}: {}", error.message(), error.cause()));
   }

@@ -143,8 +143,15 @@ Placement RemoteEngine::open(const Model& model, const Candidate& candidate, boo
     request.values.emplace_back(Tensor::view(DType::uint8, source.bytes, {size}));
   }
   const auto limit = limits(options_.compile_limit, "compiling the model");
-  return read_placement(worker_->call("open", std::move(request), limit).fields);
+  // The worker reads the file anew, so whatever it says may be about another model.
+  model::expect_unchanged(model);
+  const Message reply = worker_->call("open", std::move(request), limit);
+  model::expect_unchanged(model);
+  return read_placement(reply.fields);
 }
+
+// Never cut short: being out of time does not make a release safe.
+void RemoteEngine::close() { worker_->call("close", {}, {.time = options_.run_limit}); }
 
 RemoteEngine::Result RemoteEngine::run(const Inputs& inputs) {
   const bool is_new = shapes_seen_.insert(shapes_text(inputs)).second;

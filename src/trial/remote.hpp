@@ -42,6 +42,9 @@ class RemoteEngine {
   /// median time of a run, or with several callers the time per run of them all.
   double time(const Inputs& inputs, double ms, int callers = 1);
 
+  /// Releases the engine, as the application will one day, and waits for that.
+  void close();
+
   /// The time of the first run of each shape after the very first, by `shapes_text`.
   [[nodiscard]] const std::map<std::string, double>& first_sight_ms() const {
     return first_sight_ms_;

@@ -193,6 +193,16 @@ void Trial::measure(Verdict& verdict) {
   }
 }
 
+void Trial::finish(Verdict& verdict) {
+  if (verdict.outcome != Outcome::used) return;
+  try {
+    engine_.close();
+  } catch (const worker::Lost& lost) {
+    verdict = verdict_on(lost);
+    verdict.reason = "on releasing the session, " + verdict.reason;
+  }
+}
+
 Verdict verdict_on(const Error& error, const Candidate& candidate) {
   Verdict verdict{.outcome = Outcome::failed,
                   .reason = fmt::format("{}: {}", error.message(), error.cause()),

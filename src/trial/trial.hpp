@@ -23,6 +23,8 @@ class Trial {
   [[nodiscard]] Verdict judge();
   /// For a candidate that passed: adds its time against the CPU's, in interleaved rounds.
   void measure(Verdict& verdict);
+  /// Comes last. What crashes or hangs on being released would do the same in the application.
+  void finish(Verdict& verdict);
 
   [[nodiscard]] RemoteEngine& engine() { return engine_; }
 

@@ -73,7 +73,6 @@ class Tuner {
   TuneResult run() {
     start();
     const Confirmed confirmed = confirm_afresh(find_winners());
-    lab_.release_all();
     TuneResult result =
         results(lab_.arms(), confirmed, workload_, context_->machine, how_.objective);
     describe(result, confirmed);
@@ -96,7 +95,9 @@ class Tuner {
   void check_untuned() {
     if (engine::traits_of(untuned_.candidate).is_reference) return;
     const Options terms = without_tolerance(options_);
-    untuned_.verdict = trial::Trial(model_, untuned_.candidate, reference_, terms).judge();
+    trial::Trial trial(model_, untuned_.candidate, reference_, terms);
+    untuned_.verdict = trial.judge();
+    trial.finish(untuned_.verdict);
     if (untuned_.verdict.outcome == Outcome::used || context_->request.named ||
         session::needs_accelerator(options_)) {
       return;
@@ -201,7 +202,19 @@ class Tuner {
       last_ms = watch.ms();
     }
     too_few_rounds_ = !is_untuned() && rounds.size() < rounds_for_interval;
+    release(winners);
     return confirm(untuned_id, winners, weights, rounds);
+  }
+
+  // A winner that does not survive it is struck from the lineup.
+  void release(Lineup& winners) {
+    lab_.release_all();
+    const auto is_out = [&](Id id) { return !lab_.arms()[id].in_running(); };
+    if (is_out(untuned_id)) throw_untuned_failed();
+    if (is_out(winners.general)) winners.general = untuned_id;
+    for (auto& hot : winners.hot) {
+      if (hot && is_out(*hot)) hot.reset();
+    }
   }
 
   // A winner that fails now is struck from the lineup.

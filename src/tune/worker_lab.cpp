@@ -81,10 +81,14 @@ std::uint64_t WorkerLab::memory_in_use() const {
 
 bool WorkerLab::has_room() { return memory_in_use() + largest_worker_ <= memory_limit_; }
 
-void WorkerLab::release(Id id) { arms_[id].trial.reset(); }
+void WorkerLab::release(Id id) {
+  Arm& arm = arms_[id];
+  if (arm.trial && arm.verdict) arm.trial->finish(*arm.verdict);
+  arm.trial.reset();
+}
 
 void WorkerLab::release_all() {
-  for (Arm& arm : arms_) arm.trial.reset();
+  for (Id id = 0; id < arms_.size(); ++id) release(id);
 }
 
 bool WorkerLab::guarded(Arm& arm, const std::function<void()>& work) {

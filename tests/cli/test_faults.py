@@ -106,6 +106,7 @@ def wait_until(condition):
         ({"fault": "no-nodes"}, "no-nodes", "none of the model's nodes", True),
         ({"fault": "crash-on-create"}, "crashed", "signal 11", True),
         ({"fault": "crash-on-run", "message": "ring 3 stalled"}, "crashed", "3 stalled", True),
+        ({"fault": "crash-on-release"}, "crashed", "on releasing the session", True),
         ({"fault": "wrong", "factor": 1.01}, "wrong-answer", "by 0.01, where 0.001", True),
     ],
 )
@@ -122,7 +123,12 @@ def test_each_fault_is_an_outcome(rig, rule, outcome, reason, stored):
 
 
 @pytest.mark.parametrize(
-    ("fault", "limit"), [("hang-on-create", "--compile-limit"), ("hang-on-run", "--run-limit")]
+    ("fault", "limit"),
+    [
+        ("hang-on-create", "--compile-limit"),
+        ("hang-on-run", "--run-limit"),
+        ("hang-on-release", "--run-limit"),
+    ],
 )
 def test_a_hang_times_out_and_is_not_stored(rig, fault, limit):
     rig.script(onednn={"fault": fault})
@@ -307,12 +313,41 @@ def test_workers_end_before_the_application_builds_its_session(rig):
     assert "SessionOptionsAppendExecutionProvider_CUDA_V2" in calls[last_exit:]
 
 
+def give_workers_a_child(rig):
+    """As a provider's compiler might, it keeps the worker's channel open."""
+    note = f'echo $! >> "{rig.folder}/workers"'
+    rig.wrap_worker(f'sleep 100 & {note}; exec "{BUILD}/bin/ortwise-worker"')
+
+
+def test_a_workers_children_end_with_it_and_do_not_hide_its_crash(rig):
+    give_workers_a_child(rig)
+    rig.script(onednn={"fault": "crash-on-run"})
+    report = rig.given("--fallback", "onednn,cuda", "--run-limit", 30)
+    assert outcomes(report) == ["onednn crashed", "cuda used"]
+    wait_until(lambda: not any(map(is_running, rig.workers())))
+
+
+def test_the_tuner_passes_over_what_crashes_on_release(rig):
+    rig.fake = rig.ortwise.use_fake(
+        providers=[ORT_NAMES["onednn"]],
+        behaviour={
+            ORT_NAMES["cpu"]: [{"fault": "slow", "ms": 3}],
+            ORT_NAMES["onednn"]: [{"fault": "crash-on-release"}],
+        },
+    )
+    held = ("--session-option", "optimization=all", "--session-option", "memory_pattern=true")
+    result = rig.ortwise.json("tune", "m.onnx", "--threads", 1, *held)
+    assert {c["outcome"] for c in result["candidates"] if c["provider"] == "onednn"} == {"crashed"}
+    assert rig.given()["provider"] == "cpu"
+
+
 def test_no_worker_outlives_a_killed_parent(rig):
+    give_workers_a_child(rig)
     rig.script(cuda={"fault": "hang-on-run"})
     with rig.ortwise.start("run", "m.onnx") as parent:
         try:
             wait_until(lambda: rig.calls("Run"))
-            assert sum(map(is_running, rig.workers())) == 2
+            assert sum(map(is_running, rig.workers())) == 4
         finally:
             parent.kill()
     wait_until(lambda: not any(map(is_running, rig.workers())))

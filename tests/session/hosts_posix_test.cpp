@@ -1,0 +1,267 @@
+// What the application around a session may do to it, and to its files.
+
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <fstream>
+#include <future>
+#include <thread>
+
+#include <gmock/gmock.h>
+
+#include <ortwise/ortwise.hpp>
+
+#include "fake_ort/fake.hpp"
+#include "os/system.hpp"
+#include "scaling.hpp"
+
+namespace ortwise::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+// Opens a stream for writing as `cp` does: the same file, cut to nothing first.
+void rewrite(const Path& file, const std::string& bytes) {
+  std::ofstream(file, std::ios::binary) << bytes;
+}
+
+void rename_over(const Path& file, const std::string& bytes) {
+  rename(write_file("next", bytes), file);
+}
+
+int rounds() { return std::stoi(os::variable("FAULT_ROUNDS").value_or("1")); }
+
+class Hosts : public testing::Test {
+ protected:
+  Hosts() { os::set_variable("ORTWISE_RUNTIME_PATH", fake.folder()); }
+
+  // oneDNN fails on a 7, and XNNPACK crashes.
+  FakeRuntime fake{R"({"providers": ["DnnlExecutionProvider", "XnnpackExecutionProvider",
+                                     "TensorrtExecutionProvider"],
+      "behaviour": {"DnnlExecutionProvider": [{"fault": "run-fails", "if_first_value": 7}],
+                    "XnnpackExecutionProvider": [{"fault": "crash-on-run"}],
+                    "TensorrtExecutionProvider": [{"fault": "trusts-its-cache"}]}})"};
+  Options options{.fallback = {"xnnpack", "onednn", "cpu"}};
+};
+
+TEST_F(Hosts, MayIgnoreOrReapEveryChild) {
+  const auto reap = [](int /*signal*/) {
+    while (::waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+  };
+  options.cache = false;
+  for (void (*handler)(int) : {SIG_IGN, +reap}) {
+    const auto before = std::signal(SIGCHLD, handler);
+    const Session session = Session::open(scaling(2).save(), options);
+    static_cast<void>(std::signal(SIGCHLD, before));
+    EXPECT_EQ(session.report().attempts.front().outcome, Outcome::crashed);
+    EXPECT_EQ(session.report().provider, "onednn");
+    EXPECT_EQ(factor_of(session), 2);
+    EXPECT_EQ(::waitpid(-1, nullptr, WNOHANG), -1);
+  }
+}
+
+TEST_F(Hosts, MayCloseTheirStandardStreams) {
+  const Path file = scaling(2).save();
+  const CapturedLog restores_the_log(LogLevel::debug);
+  int lines = 0;
+  int written = 0;
+  set_log_sink([&](LogLevel, std::string_view) {
+    ++lines;
+    for (const int stream : {0, 1, 2}) written += ::write(stream, "log", 3) > 0 ? 1 : 0;
+  });
+  const std::array saved{::dup(0), ::dup(1), ::dup(2)};
+  for (const int stream : {0, 1, 2}) ::close(stream);
+  auto opened = std::async(std::launch::deferred, [&] {
+    return std::array{Session::open(file, {.providers = {"cpu"}}), Session::open(file, options),
+                      Session::open(file, {.providers = {"cpu"}})};
+  });
+  opened.wait();
+  for (int stream = 0; const int copy : saved) {
+    ::dup2(copy, stream++);
+    ::close(copy);
+  }
+  const std::array sessions = opened.get();
+  EXPECT_GT(lines, 0);
+  EXPECT_EQ(written, 0) << "the log went into one of our files";
+  EXPECT_THAT(sessions[1].report().attempts.front().reason, HasSubstr("signal 11"));
+  EXPECT_TRUE(sessions[2].report().warm_start);
+  for (const Session& session : sessions) EXPECT_EQ(factor_of(session), 2);
+}
+
+TEST_F(Hosts, MayForkWhileOtherThreadsOpenAndRun) {
+  const Path file = scaling(2).save();
+  std::optional compiled = Session::open(file, {.fallback = {"tensorrt", "cpu"}});
+  std::optional plain = Session::open(file, {.providers = {"cpu"}});
+  const auto busy = [&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      EXPECT_EQ(factor_of(*compiled), 2);
+      EXPECT_EQ(factor_of(Session::open(file, {.fallback = {"onednn"}, .cache = false})), 2);
+    }
+  };
+  const std::array threads{std::jthread(busy), std::jthread(busy)};
+  for (int round = 0; round < 5 * rounds(); ++round) {
+    std::this_thread::sleep_for(round % 7 * 10ms);
+    const pid_t child = ::fork();
+    if (child == 0) {
+      ::alarm(120);
+      const bool right = factor_of(*plain) == 2 && factor_of(*compiled) == 2 &&
+                         factor_of(Session::open(file, options)) == 2;
+      plain.reset();
+      compiled.reset();
+      ::_exit(right ? 0 : 1);
+    }
+    int status = -1;
+    ::waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0);
+  }
+  EXPECT_EQ(compiled->report().provider, "tensorrt");
+}
+
+TEST_F(Hosts, MayAskForTheReportInTheLogWhileAnotherThreadFallsBack) {
+  const CapturedLog restores_the_log(LogLevel::info);
+  const Session session = Session::open(scaling(2).save(), options);
+  const Path other = scaling(3).save("other.onnx");
+  std::future<float> falling;
+  std::future<Report> asking;
+  set_log_sink([&](LogLevel, std::string_view) {
+    if (falling.valid()) return;
+    falling = std::async(std::launch::async, [&] { return factor_of(session, 7); });
+    // By then it waits for this sink, to say that the call has failed.
+    std::this_thread::sleep_for(300ms);
+    asking = std::async(std::launch::async, [&] { return session.report(); });
+    EXPECT_EQ(asking.wait_for(10s), std::future_status::ready);
+  });
+  Session::open(other, {.providers = {"cpu"}});
+  EXPECT_EQ(falling.get(), 2);
+}
+
+TEST_F(Hosts, SessionsThatLiveAtOnceCompileOnceAndShareNoFolder) {
+  const Path file = scaling(2).save();
+  const auto folders = [] { return os::list_folder(scratch() / "cache/compiled").size(); };
+  const Session first = Session::open(file, {.providers = {"tensorrt"}});
+  const std::size_t before = folders();
+  {
+    const Session second = Session::open(file, {.providers = {"tensorrt"}});
+    EXPECT_EQ(factor_of(second), 2);
+    EXPECT_EQ(folders(), before + 1);
+  }
+  EXPECT_EQ(folders(), before);
+  EXPECT_EQ(fake.calls("Compile").size(), 1);
+}
+
+TEST_F(Hosts, AFallBackNeverServesAnotherModel) {
+  const std::string other = scaling(3).text();
+  const std::vector<std::function<void(const Path&)>> changes{
+      [&](const Path& file) { rename_over(file, other); },
+      [&](const Path& file) { rewrite(file, other); },
+      [](const Path& file) { resize_file(file, 100); }, [](const Path& file) { remove(file); }};
+  for (const auto& change : changes) {
+    const Path file = scaling(2).save();
+    const Session session = Session::open(file, options);
+    EXPECT_EQ(factor_of(session), 2);
+    change(file);
+    EXPECT_EQ(factor_of(session), 2);
+    EXPECT_THAT(error_of([&] { factor_of(session, 7); }).cause(),
+                HasSubstr("after the model was opened"));
+    EXPECT_EQ(factor_of(session), 2);
+  }
+}
+
+TEST_F(Hosts, AModelReplacedWhileItLoadsIsRefused) {
+  const Path file = scaling(2).save();
+  const Model model = Model::open(file);
+  const CapturedLog restores_the_log(LogLevel::debug);
+  set_log_sink([&, other = scaling(3).text()](LogLevel, std::string_view line) mutable {
+    if (line.starts_with("onnxruntime") && !other.empty())
+      rename_over(file, std::exchange(other, ""));
+  });
+  const Error error =
+      error_of([&] { Session::open(model, {.providers = {"cpu"}, .cache = false}); });
+  EXPECT_THAT(error.cause(), HasSubstr("after the model was opened"));
+}
+
+TEST(Replacing, AModelAgainAndAgainPoisonsNothing) {
+  // Large enough to be mapped.
+  const auto padded = [](float factor) {
+    return scaling(factor).metadata("padding", std::string(std::size_t{2} << 20U, 'x')).text();
+  };
+  const std::array versions{padded(2), padded(3)};
+  const Path file = write_file("model.onnx", versions[0]);
+  int answers = 0;
+  int refusals = 0;
+  {
+    const std::jthread writer([&](const std::stop_token& stop) {
+      for (std::size_t turn = 0; !stop.stop_requested(); ++turn) {
+        (turn % 3 == 0 ? rename_over : rewrite)(file, versions[turn % 2]);
+        std::this_thread::sleep_for(turn % 5 * 10ms + 10ms);
+      }
+    });
+    while (answers < 10 * rounds() || refusals < 10 * rounds()) {
+      try {
+        EXPECT_THAT(factor_of(Session::open(file)), testing::AnyOf(2, 3));
+        ++answers;
+      } catch (const Error& error) {
+        ASSERT_EQ(error.code(), ErrorCode::bad_model) << error.what();
+        ++refusals;
+        std::this_thread::sleep_for(1ms);
+      }
+    }
+  }
+  for (int factor = 2; const std::string& version : versions) {
+    rewrite(file, version);
+    EXPECT_EQ(factor_of(Session::open(file)), factor++);
+  }
+}
+
+TEST(Replacing, AMappedFileKeepsItsContentWhileItIsRead) {
+  for (const std::size_t size : {std::size_t{100'000}, std::size_t{3'000'000}}) {
+    const Path file = write_file("file", std::string(size, 'x'));
+    std::jthread writer;
+    const os::MappedFile mapped(file);
+    writer = std::jthread(rewrite, file, "short");
+    std::this_thread::sleep_for(100ms);
+    EXPECT_EQ(std::ranges::count(mapped.text(), 'x'), size);
+  }
+}
+
+// The session maps the model's external data on the first open, and the store's on the second.
+TEST(Replacing, WeightsInUseAreSafeOrRefused) {
+  for (const bool warm : {false, true}) {
+    const auto open = [&] {
+      remove_all(scratch() / "cache");
+      remove(scratch() / "weights");
+      const Path model = scaling(2, "weights").save();
+      if (warm) Session::open(model);
+      Path weights = scratch() / "weights";
+      const Session session = Session::open(model);
+      EXPECT_EQ(session.report().warm_start, warm);
+      for (const auto& entry : std::filesystem::directory_iterator(scratch() / "cache/optimised")) {
+        if (warm && exists(entry / Path("weights"))) weights = entry / Path("weights");
+      }
+      std::this_thread::sleep_for(20ms);
+      return std::pair(session, weights);
+    };
+    {
+      const auto [session, weights] = open();
+      last_write_time(weights, std::filesystem::file_time_type::clock::now());
+      EXPECT_EQ(factor_of(session), 2);
+      rename_over(weights, "other");
+      EXPECT_EQ(factor_of(session), 2);
+    }
+    for (const bool shorter : {false, true}) {
+      const auto opened = open();
+      rewrite(opened.second, std::string(shorter ? 0 : file_size(opened.second), '\0'));
+      EXPECT_THAT(error_of([&] { factor_of(opened.first); }).cause(), HasSubstr("while in use"));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ortwise::test
