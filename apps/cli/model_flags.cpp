@@ -64,7 +64,8 @@ void ModelFlags::add_options_to(Command& command) {
                  "How long it may take over one run (60)");
   command.flag("--no-verify", no_verify, "Do not compare answers with the CPU's");
   command.flag("--no-cache", no_cache, "Neither read nor write the cache");
-  command.option("--input", "[NAME=]FILE", inputs, "An input as .npy, or several as .npz");
+  command.option("--input", "[NAME=]FILE", inputs,
+                 "An input as .npy or .pb, or several as .npz or a test_data_set folder");
   command.option("--shape", "NAME=1x3x224x224", shapes, "The shape of a generated input");
 
   std::vector<std::string> tokens;

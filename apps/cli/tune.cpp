@@ -13,6 +13,7 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model_flags.hpp"
+#include "model/data_files.hpp"
 #include "os/files.hpp"
 #include "os/interruption.hpp"
 #include "tune/summary.hpp"
@@ -51,21 +52,25 @@ Objective parse_objective(const Flags& flags) {
 }
 
 std::vector<std::string> sample_files(const os::Path& folder) {
+  if (!model::data_set_files(folder).empty()) return {folder.string()};
   std::vector<std::string> files;
   for (const std::string& name : os::list_folder(folder)) {
     const std::string ending = lower(os::Path(name).extension().string());
-    if (name[0] != '.' && (ending == ".npz" || ending == ".npy")) files.push_back(folder / name);
+    const bool is_sample =
+        ending == ".npz" || ending == ".npy" || !model::data_set_files(folder / name).empty();
+    if (name[0] != '.' && is_sample) files.push_back((folder / name).string());
   }
   if (files.empty()) {
     throw Error(ErrorCode::bad_input, "cannot take samples from " + folder.string(),
-                "it holds no .npz or .npy file", "save each sample there with numpy.savez");
+                "it holds no .npz or .npy file and no test_data_set folder",
+                "save each sample there with numpy.savez");
   }
   std::ranges::sort(files);
   return files;
 }
 
-// Each file of a folder is a sample. Of the other flags, the nth value given for each input
-// belongs to the nth sample.
+// Each file of a folder is a sample, and so is a test_data_set. Of the other flags, the nth value
+// given for each input belongs to the nth sample.
 std::vector<Inputs> read_samples(const Model& model, const std::vector<std::string>& flags) {
   std::vector<Inputs> samples;
   std::vector<Inputs> from_folders;

@@ -65,13 +65,17 @@ bool JsonBuilder::end_array() { return add(close().values); }
 bool JsonBuilder::parse_error(std::size_t /*place*/, const std::string& token,
                               const Json::exception& error) {
   const std::string_view what = error.what();
-  const std::string cause = fmt::format("it is not JSON: {}", what.substr(what.find(']') + 2, 300));
+  const std::string cause = "it is not JSON: " + printable(what.substr(what.find(']') + 2, 300));
   if (contains(what, "after backslash") || contains(what, "'\\u' must")) {
     throw Refused(cause, "write each backslash of a path twice, or use / in its place");
   }
   // The first byte of a curly quote, a long dash or a no-break space.
   if (contains(what, "invalid literal") && (token.ends_with('\xE2') || token.ends_with('\xC2'))) {
     throw Refused(cause, "replace typographic quotes, dashes and spaces with plain ones");
+  }
+  if (contains(what, "unexpected '}'; expected string") ||
+      contains(what, "unexpected ']'; expected '['")) {
+    throw Refused(cause, "leave no comma after the last item");
   }
   throw Refused(cause, "correct it there, and save it as UTF-8");
 }

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <numeric>
 #include <utility>
@@ -48,6 +49,23 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
     append_utf8(text, code_point);
   }
   return text;
+}
+
+// The bytes of the printable character that `text` starts with; 0 for a control character, and
+// for what is not UTF-8.
+std::size_t printable_size(std::string_view text) {
+  const auto first = static_cast<unsigned char>(text[0]);
+  if (first < 0x80) return (first >= 0x20 && first != 0x7F) || first == '\n' ? 1 : 0;
+  const auto size = static_cast<std::size_t>(std::min(std::countl_one(first), 4));
+  char32_t code_point = first & (0xFFU >> size);
+  for (const char next : text.substr(1, size - 1)) {
+    code_point = (code_point << 6U) | (static_cast<unsigned char>(next) & 0x3FU);
+  }
+  if (code_point < 0xA0 || code_point > 0x10FFFF || code_point >> 11U == 0x1B) return 0;
+  // Only a well-formed sequence comes out of encoding unchanged.
+  std::string encoded;
+  append_utf8(encoded, code_point);
+  return text.starts_with(encoded) ? encoded.size() : 0;
 }
 
 }  // namespace
@@ -115,13 +133,11 @@ std::string did_you_mean(std::string_view typed, const std::vector<std::string>&
 
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if ((byte < 0x20 && c != '\n') || byte == 0x7F) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      result += c;
-    }
+  while (!text.empty()) {
+    const std::size_t size = printable_size(text);
+    result += text.substr(0, size);
+    if (size == 0) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(std::max<std::size_t>(size, 1));
   }
   return result;
 }

@@ -10,7 +10,7 @@
 #include <ortwise/error.hpp>
 #include <ortwise/json.hpp>
 
-#include "base/json.hpp"
+#include "base/document.hpp"
 #include "base/text.hpp"
 #include "hardware/devices.hpp"
 #include "os/files.hpp"
@@ -124,6 +124,7 @@ Device read_device(const Json& json, const std::string& origin) {
                 .ordinal = fields.count<int>("ordinal"),
                 .nodes = fields.texts("nodes"),
                 .host_chips = fields.count<int>("host_chips").value_or(1)};
+  for (std::string& token : device.providers) token = lower(trim(token));
   if (std::ranges::count(std::array{"gpu", "npu", "tpu", "asic"}, device.family) == 0) {
     throw_bad_field(origin, "family", "gpu, npu, tpu or asic", json.value("family", Json()));
   }
@@ -159,7 +160,7 @@ Json or_null(const std::optional<T>& value) {
 }
 
 Host parse_host(std::string_view text, const std::string& origin) {
-  const Json json = parse_json(text, origin);
+  const Json json = parse_document(text, origin);
   expect_version(json, host_file_version, origin);
   const Fields fields(
       json, origin,

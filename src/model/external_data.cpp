@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "model/companions.hpp"
 #include "model/refusal.hpp"
+#include "os/paths.hpp"
 
 namespace ortwise::model {
 namespace {
@@ -47,13 +48,13 @@ Model::Impl::File find_external_data(const Model::Impl& model, std::string_view 
 
   const os::Path path = model.data_folder / location;
   std::error_code error;
-  const os::Path target = std::filesystem::canonical(path, error);
+  const os::Path target = os::real_path(path, error);
   const auto stamp = os::stamp(path);
   if (error || !stamp) {
     refuse_data(fmt::format("is missing from {}", model.data_folder.string()),
                 "download or copy that file too, and keep its name");
   }
-  const os::Path folder = std::filesystem::canonical(model.data_folder, error);
+  const os::Path folder = os::real_path(model.data_folder, error);
   if (error || (!is_within(target, folder) && !is_cached_blob(target, folder))) {
     refuse_data("is a link that leads outside the model's folder",
                 "put the file itself beside the model");

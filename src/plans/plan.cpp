@@ -46,29 +46,49 @@ void expect_count(const Json& count, std::string_view key, const std::string& or
   }
 }
 
+// JSON's own errors do not name the key.
+const Json& field(const Json& object, const char* key, bool (Json::*is_right)() const noexcept,
+                  std::string_view expected, const std::string& origin) {
+  if (!(object.at(key).*is_right)()) throw_bad_field(origin, key, expected, object[key]);
+  return object[key];
+}
+
+std::string text(const Json& object, const char* key, const std::string& origin) {
+  return field(object, key, &Json::is_string, "text", origin);
+}
+
+std::string word(const Json& object, const char* key, const std::string& origin) {
+  return lower(trim(text(object, key, origin)));
+}
+
+double number(const Json& object, const char* key, const std::string& origin) {
+  const double value = field(object, key, &Json::is_number, "a number", origin);
+  if (value < 0) throw_bad_field(origin, key, "a number from 0", value);
+  return value;
+}
+
+bool flag(const Json& object, const char* key, const std::string& origin) {
+  return field(object, key, &Json::is_boolean, "true or false", origin);
+}
+
 trial::Verdict read_verdict(const Json& check, const Json& placement, const std::string& origin) {
   expect_count(check.at("real_calls_to_check"), "real_calls_to_check", origin);
   expect_count(placement.at("partitions"), "partitions", origin);
   for (const char* key : {"nodes", "cpu_operators"}) {
     for (const Json& count : placement.at(key)) expect_count(count, key, origin);
   }
-  if (const Json& tolerance = check.at("tolerance"); !tolerance.is_number() || tolerance < 0) {
-    throw_bad_field(origin, "tolerance", "a number from 0", tolerance);
-  }
   trial::Verdict verdict{.placement = trial::read_placement(placement),
-                         .verification = {.note = check.at("note")},
-                         .tolerance = check.at("tolerance"),
+                         .verification = {.note = text(check, "note", origin)},
+                         .tolerance = number(check, "tolerance", origin),
                          .checks_left = check.at("real_calls_to_check")};
-  if (check.at("verified").get<bool>()) {
+  if (flag(check, "verified", origin)) {
     Verification& verification = verdict.verification;
     verification.status = Status::verified;
-    verification.basis = check.at("on_real_inputs").get<bool>() ? Basis::real : Basis::generated;
-    verification.error = check.at("error").get<double>();
+    verification.basis = flag(check, "on_real_inputs", origin) ? Basis::real : Basis::generated;
+    verification.error = number(check, "error", origin);
   }
   return verdict;
 }
-
-std::string word(const Json& json) { return lower(trim(json.get<std::string>())); }
 
 Entry read_entry(const Json& json, const std::string& origin) {
   Json candidate = Json::object();
@@ -78,10 +98,10 @@ Entry read_entry(const Json& json, const std::string& origin) {
   if (candidate.contains("session")) candidate["session"].erase("custom_op_libraries");
   const Json& runtime = json.at("runtime");
   Entry entry{.candidate = providers::read_candidate(candidate, origin),
-              .runtime_version = runtime.at("version"),
-              .runtime_hash = word(runtime.at("hash")),
-              .provider_libraries_hash = word(runtime.at("provider_libraries_hash")),
-              .variant_fingerprint = word(json.value("variant_fingerprint", "")),
+              .runtime_version = text(runtime, "version", origin),
+              .runtime_hash = word(runtime, "hash", origin),
+              .provider_libraries_hash = word(runtime, "provider_libraries_hash", origin),
+              .variant_fingerprint = lower(json.value("variant_fingerprint", "")),
               .verdict = read_verdict(json.at("verification"), json.at("placement"), origin)};
   if (entry.candidate.providers.empty()) {
     throw_bad_field(origin, "providers", "a list of providers", json.value("providers", Json()));
@@ -95,13 +115,14 @@ Entry read_entry(const Json& json, const std::string& origin) {
 
 Plan read_fields(const Json& json, const std::string& origin) {
   const Json& host = json.at("host");
-  Plan plan{.model_fingerprint = word(json.at("model").at("fingerprint")),
-            .model_path = json.at("model").at("path"),
-            .host = {host.at("cpu"), host.at("cpu_budget"), host.at("devices"), host.at("drivers")},
-            .custom_ops_hash = word(json.at("custom_ops_hash")),
-            .objective = word(json.at("objective")),
-            .speedup = json.at("speedup"),
-            .tuned_at = json.at("tuned_at"),
+  Plan plan{.model_fingerprint = word(json.at("model"), "fingerprint", origin),
+            .model_path = text(json.at("model"), "path", origin),
+            .host = {text(host, "cpu", origin), text(host, "cpu_budget", origin),
+                     text(host, "devices", origin), text(host, "drivers", origin)},
+            .custom_ops_hash = word(json, "custom_ops_hash", origin),
+            .objective = word(json, "objective", origin),
+            .speedup = number(json, "speedup", origin),
+            .tuned_at = text(json, "tuned_at", origin),
             .general = read_entry(json.at("general"), origin)};
   // It goes into a file's name.
   if (plan.model_fingerprint.size() != 32 ||

@@ -9,7 +9,7 @@
 #include <ortwise/error.hpp>
 #include <ortwise/json.hpp>
 
-#include "base/json.hpp"
+#include "base/document.hpp"
 #include "base/text.hpp"
 #include "os/files.hpp"
 #include "policy/builtin.hpp"
@@ -66,7 +66,7 @@ std::shared_ptr<const Policy> session::parse_policy(std::string_view name,
 
 Options session::read_config(const std::filesystem::path& file) {
   const std::string origin = "the config file " + file.string();
-  Options options = read_choice(parse_json(os::read_file(file), origin), {}, origin);
+  Options options = read_choice(parse_document(os::read_file(file), origin), {}, origin);
   for (auto& library : options.session.custom_op_libraries) library = file.parent_path() / library;
   return options;
 }
@@ -74,7 +74,7 @@ Options session::read_config(const std::filesystem::path& file) {
 Options options_from_json(std::string_view json) {
   using namespace session;
   const std::string origin = "the options";
-  const Json object = parse_json(json, origin);
+  const Json object = parse_document(json, origin);
   Options options =
       read_choice(object,
                   {"provider_options", "config", "runtime", "requirement", "shapes", "tolerance",

@@ -2,6 +2,7 @@
 
 #include <ortwise/json.hpp>
 
+#include "base/document.hpp"
 #include "session/json_fields.hpp"
 
 namespace ortwise {
@@ -21,7 +22,7 @@ Objective objective_named(const std::string& name) {
 
 TuneOptions tune_options_from_json(std::string_view json) {
   using namespace session;
-  const Json object = parse_json(json, origin);
+  const Json object = parse_document(json, origin);
   expect_version(object, 1, origin);
   expect_keys(object,
               {"version", "objective", "callers", "budget_seconds", "memory_limit_bytes", "shapes",

@@ -166,5 +166,13 @@ def test_a_tensor_is_not_mistaken_for_an_absent_optional(ortwise, tmp_path):
     assert "OptionalProto" in ortwise.error("run", model, "--input", file, status=2)["message"]
 
 
+def test_each_data_set_is_a_sample_to_tune_on(ortwise, tmp_path):
+    model = save_model(tmp_path / "m.onnx", "g (float[n] x) => (float[n] y) { y = Relu(x) }")
+    save(tmp_path / "test_data_set_0/input_0.pb", floats(1, 2, 3))
+    save(tmp_path / "test_data_set_1/input_0.pb", numpy_helper.from_array(np.ones((1, 1), "f")))
+    ortwise("tune", model, "--budget", "1", "--input", "test_data_set_0")
+    assert "rank" in ortwise.error("tune", model, "--input", ".", status=2)["message"]
+
+
 def test_a_folder_without_inputs_is_refused(ortwise, difference):
     assert "input_0.pb" in ortwise.error("run", difference, "--input", ".", status=2)["cause"]
