@@ -36,6 +36,17 @@ class Handle {
   HANDLE handle_;
 };
 
+[[nodiscard]] inline std::uint64_t joined(DWORD high, DWORD low) {
+  return (std::uint64_t{high} << 32U) | low;
+}
+
+[[nodiscard]] inline OVERLAPPED at_offset(std::uint64_t offset) {
+  OVERLAPPED place{};
+  place.Offset = static_cast<DWORD>(offset);
+  place.OffsetHigh = static_cast<DWORD>(offset >> 32U);
+  return place;
+}
+
 /// Between UTF-8 and UTF-16, whatever the code page. Invalid text becomes U+FFFD.
 [[nodiscard]] std::wstring widen(std::string_view text);
 [[nodiscard]] std::string narrow(std::wstring_view text);

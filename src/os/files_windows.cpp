@@ -15,8 +15,6 @@
 namespace ortwise::os {
 namespace {
 
-std::uint64_t joined(DWORD high, DWORD low) { return (std::uint64_t{high} << 32U) | low; }
-
 // Handles have 32 significant bits, so AtomicFile's descriptor holds one.
 HANDLE handle_of(int descriptor) { return ::LongToHandle(descriptor); }
 
@@ -152,9 +150,7 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 
 void AtomicFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    OVERLAPPED place{};
-    place.Offset = static_cast<DWORD>(offset);
-    place.OffsetHigh = static_cast<DWORD>(offset >> 32U);
+    OVERLAPPED place = at_offset(offset);
     auto count = static_cast<DWORD>(std::min(bytes.size(), std::size_t{16} << 20U));
     if (::WriteFile(handle_of(descriptor_), bytes.data(), count, &count, &place) == 0) {
       fail_with("write", target_);

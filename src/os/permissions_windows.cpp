@@ -8,6 +8,7 @@
 #include <array>
 #include <set>
 
+#include "os/file_state.hpp"
 #include "os/files.hpp"
 #include "os/library.hpp"
 #include "os/paths.hpp"
@@ -50,6 +51,30 @@ std::set<WELL_KNOWN_SID_TYPE> crowds_with(ACCESS_MASK rights, const Path& path) 
   return found;
 }
 
+// Outside the profile and Program Files, every user may write to everything by default. Those who
+// can already rewrite this program gain nothing from a file that it reads.
+bool strangers_have(ACCESS_MASK rights, const Path& path) {
+  static const auto& insiders = *new auto(crowds_with(FILE_WRITE_DATA, executable_file()));
+  return !insiders.contains(WinWorldSid) &&
+         !std::ranges::includes(insiders, crowds_with(rights, path));
+}
+
+std::wstring sid_text(PSID sid) {
+  wchar_t* text = nullptr;
+  if (sid == nullptr || ::ConvertSidToStringSidW(sid, &text) == 0) return {};
+  const Local owned(text, ::LocalFree);
+  return text;
+}
+
+std::wstring owner_sid(const Path& path) {
+  PSID owner = nullptr;
+  void* descriptor = nullptr;
+  ::GetNamedSecurityInfoW(path.c_str(), SE_FILE_OBJECT, OWNER_SECURITY_INFORMATION, &owner, nullptr,
+                          nullptr, nullptr, &descriptor);
+  const Local owned(descriptor, ::LocalFree);
+  return sid_text(owner);
+}
+
 std::wstring user_sid() {
   HANDLE raw = nullptr;
   ::OpenProcessToken(::GetCurrentProcess(), TOKEN_QUERY, &raw);
@@ -59,13 +84,8 @@ std::wstring user_sid() {
     std::array<std::byte, SECURITY_MAX_SID_SIZE> sid;
   } user{};
   DWORD size = 0;
-  wchar_t* text = nullptr;
-  if (::GetTokenInformation(token.get(), TokenUser, &user, sizeof user, &size) == 0 ||
-      ::ConvertSidToStringSidW(user.head.User.Sid, &text) == 0) {
-    return {};
-  }
-  const Local owned(text, ::LocalFree);
-  return text;
+  ::GetTokenInformation(token.get(), TokenUser, &user, sizeof user, &size);
+  return sid_text(user.head.User.Sid);
 }
 
 // Full control for this user, the system and administrators, and nothing from the parent.
@@ -84,18 +104,23 @@ bool make_private_folder(const Path& folder) {
 
 }  // namespace
 
+std::optional<std::string> not_ours(const Path& path) {
+  if (strangers_have(writing, path)) return "anyone can write to " + path.string();
+  // The system, administrators and services are not accounts of a machine or a domain.
+  const std::wstring owner = owner_sid(path);
+  if (!owner.starts_with(L"S-1-5-21-") && !owner.starts_with(L"S-1-12-")) return std::nullopt;
+  if (owner == user_sid() || owner == owner_sid(executable_file())) return std::nullopt;
+  return path.string() + " belongs to another user (" + narrow(owner) + ")";
+}
+
 std::optional<std::string> open_to_others(const Path& path) {
-  // Outside the profile and Program Files, every user may write to everything by default. Those
-  // who can already rewrite this program gain nothing from a file that it reads.
-  static const auto& insiders = *new auto(crowds_with(FILE_WRITE_DATA, executable_file()));
-  if (insiders.contains(WinWorldSid)) return std::nullopt;
   std::error_code error;
   Path current = real_path(path, error);
   for (ACCESS_MASK rights = writing; !error; rights = replacing) {
     const bool is_root = !current.has_relative_path();
     // A drive cannot be renamed.
     if (is_root) rights &= ~ACCESS_MASK{DELETE};
-    if (!std::ranges::includes(insiders, crowds_with(rights, current))) {
+    if (strangers_have(rights, current)) {
       return "anyone can write to " + current.string();
     }
     if (is_root) break;
