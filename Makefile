@@ -12,7 +12,7 @@ BUILD_PACKAGES := ca-certificates ccache cmake g++ libcli11-dev libfmt-dev libpr
 	libxxhash-dev libzip-dev ninja-build nlohmann-json3-dev python3 python3-venv
 TEST_PACKAGES := chromium libgmock-dev libgtest-dev librapidcheck-dev
 
-.PHONY: demo test lint format sanitize bench bench-plain bench-tune bench-olive packages everything clean
+.PHONY: demo test lint format bench bench-plain bench-tune bench-olive packages everything clean
 .NOTPARALLEL:
 
 demo: $(VENV)/pyvenv.cfg libs/onnxruntime
@@ -37,11 +37,6 @@ format: $(VENV)/tools
 	$(PYTHON) scripts/lint.py --format
 	$(VENV)/bin/ruff format .
 
-sanitize: everything
-	$(CONFIGURE) sanitize >/dev/null
-	cmake --build --preset sanitize -j $(JOBS)
-	ctest --preset sanitize -j $(JOBS)
-
 # Run these with nothing else running. docs/benchmarks.md has the method.
 bench: bench-plain bench-tune
 
@@ -61,7 +56,7 @@ bench-olive: .deps/samples
 	.deps/olive-venv/bin/python bench/olive_choice.py .deps
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-*
 
 packages:
 	@scripts/install-packages $(BUILD_PACKAGES)
