@@ -8,11 +8,7 @@ option(ORTWISE_BUILD_COMMAND "Build the ortwise command" ${PROJECT_IS_TOP_LEVEL}
 # A wheel has a layout of its own.
 cmake_dependent_option(ORTWISE_INSTALL "Install the libraries and programs" ${PROJECT_IS_TOP_LEVEL}
   "NOT SKBUILD" OFF)
-set(ortwise_native_tests OFF)
-if(ORTWISE_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING)
-  set(ortwise_native_tests ON)
-endif()
-option(ORTWISE_BUILD_PYTHON "Build the Python module" ${ortwise_native_tests})
+option(ORTWISE_BUILD_PYTHON "Build the Python module" OFF)
 option(ORTWISE_PRECOMPILE "Precompile the heavy headers, for builds that ccache will not see again" OFF)
 option(ORTWISE_WARNINGS_AS_ERRORS "Stop at any compiler warning" OFF)
 
