@@ -89,10 +89,11 @@ void run_pip(const std::string& requirement, const os::Path& folder) {
 // Under a loose umask, the search would reject what pip has just written.
 void close_to_others(const os::Path& folder) {
   if (os::platform() == "windows") return;
-  fs::permissions(folder, fs::perms::others_write, fs::perm_options::remove);
+  constexpr fs::perms shared = fs::perms::group_write | fs::perms::others_write;
+  fs::permissions(folder, shared, fs::perm_options::remove);
   for (const auto& entry : fs::recursive_directory_iterator(folder)) {
     if (entry.is_symlink()) continue;
-    fs::permissions(entry, fs::perms::others_write, fs::perm_options::remove);
+    fs::permissions(entry, shared, fs::perm_options::remove);
   }
 }
 
@@ -131,6 +132,7 @@ os::Path install_runtime(const std::string& request) {
                 "install release 1.19 or later");
   }
   close_to_others(fresh);
+  runtime::seal_installed(fresh);
   // Renamed, never written over: running programs have the old files mapped.
   os::Path target = root / install_name(request);
   if (os::stamp(target)) fs::rename(target, old);

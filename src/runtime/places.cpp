@@ -70,7 +70,7 @@ void add_registered(std::vector<Place>& list) {
   } catch (const Error& error) {
     log_once(LogLevel::warning, error.what(), error.what());
   }
-  for (const os::Path& path : installed_folders()) list.push_back({path, "runtimes install"});
+  for (const os::Path& path : sound_installed_folders()) list.push_back({path, "runtimes install"});
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "store/checksums.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <vector>
 
 #include <fmt/core.h>
@@ -23,11 +24,17 @@ std::string hash_file(const os::Path& file) {
   return hasher.hex();
 }
 
-// Unlike a stamp, it survives a copy into a container's image.
+// Unlike a stamp, it survives a copy into a container's image. That may drop the fraction of a
+// second, which leaves the start of the text.
 std::string size_and_time(const os::Path& file) {
-  std::error_code ignored;
-  return fmt::format("{} {}", fs::file_size(file, ignored),
-                     fs::last_write_time(file, ignored).time_since_epoch().count());
+  std::error_code error;
+  const auto time = fs::last_write_time(file, error).time_since_epoch();
+  if (error) return "missing";
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  std::string text = fmt::format("{} {}.", fs::file_size(file, error), seconds.count());
+  if (time != seconds)
+    text += fmt::format("{:09}", std::chrono::nanoseconds(time - seconds).count());
+  return text;
 }
 
 std::vector<std::string> files_in(const os::Path& folder) {
@@ -87,7 +94,8 @@ std::optional<std::string> damage_in(const os::Path& folder, Check check) {
       return "files were added or removed";
     }
     for (const auto& [name, sealed] : files.items()) {
-      if (check == Check::quick && sealed.at("state") == size_and_time(folder / name)) continue;
+      const std::string state = sealed.at("state");
+      if (check == Check::quick && state.starts_with(size_and_time(folder / name))) continue;
       if (sealed.at("hash") != hash_file(folder / name)) return name + " has changed";
     }
     return std::nullopt;

@@ -236,7 +236,17 @@ def test_install_has_pip_put_each_wheel_in_its_own_folder(bare, tiny):
         os.umask(umask)
     assert set(os.listdir(root)) == {".lock", "cpu", "cpu-1.24.2"}
     assert bare.json("run", tiny)["runtime"]["found_by"] == "runtimes install"
+    assert not [path for path in root.rglob("*") if path.stat().st_mode & 0o022]
     bare("runtimes", "remove", "cpu==1.24.2")
+
+    (installed,) = found(bare)
+    os.utime(installed, (0, 0))
+    assert found(bare) == [installed]
+    with installed.open("r+b") as file:
+        file.seek(8192)
+        file.write(bytes(4096))
+    assert found(bare) == []
+    assert f"{installed.name} has changed" in bare("runtimes").stderr
     bare("runtimes", "remove", "cpu")
     assert os.listdir(root) == [".lock"]
 
