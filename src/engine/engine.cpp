@@ -21,9 +21,6 @@
 namespace ortwise::engine {
 namespace {
 
-// A shorter run cannot have compiled anything.
-constexpr double least_compile_ms = 20;
-
 std::uint64_t next_serial() {
   static std::atomic<std::uint64_t> last = 0;
   return ++last;
@@ -146,8 +143,7 @@ Outputs Engine::run(const Inputs& inputs, const RunOptions& options, Lane* lane)
   std::optional<Stopwatch> watch;
   if (compiled_) watch.emplace();
   Outputs outputs = compute(inputs, options, lane);
-  // Now, since many applications end without releasing their sessions.
-  if (watch && watch->ms() > least_compile_ms) compiled_->keep();
+  if (watch) compiled_->keep_after_call(watch->ms());
   weights_.expect_intact();
   return outputs;
 }

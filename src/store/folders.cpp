@@ -16,6 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int most_copies = 256;
+// Compiling takes longer, and looking through the folder, even over a network, far less.
+constexpr double least_compile_ms = 250;
 
 // The files have the modes that their writer chose, which matter only if the folder lets others in.
 bool is_exposed(const os::Path& folder) {
@@ -124,6 +126,10 @@ void Lease::keep() {
   } catch (const std::exception& error) {
     log(LogLevel::info, error.what());
   }
+}
+
+void Lease::keep_after_call(double ms) {
+  if (!called_.exchange(true) || ms > least_compile_ms) keep();
 }
 
 void discard(const Cache& cache, std::string_view kind, std::string_view key) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -51,6 +52,8 @@ class Lease {
   [[nodiscard]] const os::Path& folder() const { return folder_; }
   /// Checksums what the provider has written so far. Thread-safe.
   void keep();
+  /// The same, if a call of that length may have compiled. Many applications never close.
+  void keep_after_call(double ms);
 
  private:
   void take_copy(const os::Path& entry, const Cache& cache, std::string_view kind);
@@ -59,6 +62,7 @@ class Lease {
   bool is_copy_ = false;
   std::optional<os::FileLock> lock_;
   std::mutex keeping_;
+  std::atomic<bool> called_ = false;
 };
 
 /// Removes the entry, unless it is leased.
