@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "doctor/checks.hpp"
+#include "os/file_state.hpp"
 #include "runtime/registry.hpp"
 
 namespace ortwise::doctor_checks {
@@ -55,13 +56,14 @@ Findings check_folder(const os::Path& folder, const char* name, const char* cons
     finding.summary = fmt::format("{} cannot be written: {}", title, failure);
     return {finding};
   }
-  const auto exposure = os::open_to_others(folder);
+  auto exposure = os::open_to_others(folder);
+  if (!exposure) exposure = os::not_ours(folder);
   if (!exposure) return {};
   return {{.severity = Severity::warning,
            .code = "store-exposed",
            .summary = fmt::format("{} is not trusted: {}", title, *exposure),
            .evidence = {consequence},
-           .remedy = "take that permission away with chmod o-w, or set ORTWISE_CACHE_DIR to a "
+           .remedy = "take others' permission away with chmod go-w, or set ORTWISE_CACHE_DIR to a "
                      "folder of your own"}};
 }
 

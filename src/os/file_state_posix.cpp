@@ -11,6 +11,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "os/descriptor_posix.hpp"
 #include "os/file_error.hpp"
 #include "os/file_state.hpp"
@@ -18,22 +19,37 @@
 namespace ortwise::os {
 namespace {
 
-// Three kinds of group stand for no other person: root's, one that is named after the user, and
-// a bare number, such as Kubernetes gives to a volume.
+// Accounts in a directory service cannot be counted, so the user must be a local one.
+bool is_sole_local_member(std::string_view user, gid_t number) {
+  std::vector<std::string> members;
+  for (const std::string& line : split(try_read_file("/etc/passwd").value_or(""), '\n')) {
+    std::string_view rest = line;
+    for (int field = 0; field < 3; ++field) rest.remove_prefix(rest.find(':') + 1);
+    if (rest.starts_with(fmt::format("{}:", number))) {
+      members.push_back(line.substr(0, line.find(':')));
+    }
+  }
+  return members.size() == 1 && members[0] == user;
+}
+
+// Root's group stands for no other person, nor does a bare number, as Kubernetes gives to a volume.
 bool has_other_members(gid_t number) {
   if (number == 0) return false;
-  std::vector<char> group_text(std::size_t{64} << 10U);
+  std::vector<char> group_text(std::size_t{16} << 10U);
   group entry{};
   group* found = nullptr;
-  if (::getgrgid_r(number, &entry, group_text.data(), group_text.size(), &found) == ERANGE) {
-    return true;
-  }
-  if (found == nullptr) return false;
+  const int error = ::getgrgid_r(number, &entry, group_text.data(), group_text.size(), &found);
+  if (found == nullptr) return error != 0 && error != ENOENT;
   std::vector<char> user_text(std::size_t{16} << 10U);
   passwd user{};
   passwd* known = nullptr;
   ::getpwuid_r(::geteuid(), &user, user_text.data(), user_text.size(), &known);
-  return known == nullptr || std::string_view(user.pw_name) != entry.gr_name;
+  if (known == nullptr) return true;
+  const std::string_view name = user.pw_name;
+  for (char* const* member = entry.gr_mem; *member != nullptr; ++member) {
+    if (*member != name && *member != std::string_view("root")) return true;
+  }
+  return entry.gr_name != name && !is_sole_local_member(name, number);
 }
 
 int number_of(const std::shared_ptr<void>& handle) {

@@ -5,6 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifdef __linux__
+#include <sys/vfs.h>
+#endif
+
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
@@ -25,6 +31,7 @@ namespace ortwise::os {
 namespace {
 
 constexpr std::size_t largest_copied = std::size_t{1} << 20U;
+constexpr std::size_t largest_copied_while_written = std::size_t{256} << 20U;
 
 Descriptor open_to_read(const Path& file, int flags = 0) {
   Descriptor descriptor = open_file(file, O_RDONLY | flags);
@@ -38,12 +45,27 @@ std::chrono::nanoseconds since_epoch(const timespec& time) {
 
 // Reading a mapped file that has been cut short ends the process. A lease makes whoever opens the
 // file for writing wait, so it is for the short while of parsing. Only the owner may take one.
-void hold_off_writers([[maybe_unused]] const Descriptor& file, [[maybe_unused]] bool hold) {
-#ifdef F_SETLEASE
+// Returns whether it came too late: somebody has the file open for writing already.
+bool hold_off_writers([[maybe_unused]] const Descriptor& file) {
+#ifdef __linux__
   // A waiting writer is announced by a signal: make it a harmless one, then address it to nobody.
   ::fcntl(file.get(), F_SETSIG, SIGURG);
-  ::fcntl(file.get(), F_SETLEASE, hold ? F_RDLCK : F_UNLCK);
+  const bool refused = ::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
   ::fcntl(file.get(), F_SETOWN, 0);
+  // These refuse in the same way when there is no writer: NFS, SMB 1 and SMB 2.
+  constexpr std::array<std::uint32_t, 3> remote{0x6969, 0xFF534D42, 0xFE534D42};
+  struct statfs disk{};
+  return refused && ::fstatfs(file.get(), &disk) == 0 &&
+         std::ranges::count(remote, static_cast<std::uint32_t>(disk.f_type)) == 0;
+#else
+  return false;
+#endif
+}
+
+// Closing would not do, as a fork may hold the descriptor too.
+void let_writers_in([[maybe_unused]] const Descriptor& file) {
+#ifdef __linux__
+  ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
 #endif
 }
 
@@ -89,13 +111,13 @@ MappedFile::MappedFile(const Path& file) {
   // Without O_NONBLOCK, a named pipe would wait for a writer.
   const auto descriptor = std::make_shared<Descriptor>(open_to_read(file, O_NONBLOCK));
   size_ = regular_size(*descriptor, file);
-  if (size_ <= largest_copied) {
+  if (size_ <= largest_copied ||
+      (hold_off_writers(*descriptor) && size_ <= largest_copied_while_written)) {
     const auto copy = std::make_shared<std::vector<std::byte>>(size_);
     size_ = fill(*copy, *descriptor, file);
     data_ = {copy, copy->data()};
     return;
   }
-  hold_off_writers(*descriptor, true);
   size_ = regular_size(*descriptor, file);
   if (size_ == 0) return;
   void* address = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor->get(), 0);
@@ -103,8 +125,7 @@ MappedFile::MappedFile(const Path& file) {
   data_.reset(static_cast<const std::byte*>(address),
               [address, descriptor, size = size_](const std::byte*) {
                 ::munmap(address, size);
-                // Closing would not do, as a fork may hold the descriptor too.
-                hold_off_writers(*descriptor, false);
+                let_writers_in(*descriptor);
               });
 }
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <set>
 
 #include "os/file_state.hpp"
@@ -131,9 +132,12 @@ std::optional<std::string> open_to_others(const Path& path) {
 
 bool make_private_folders(const Path& folder) {
   if (::GetFileAttributesW(folder.c_str()) != INVALID_FILE_ATTRIBUTES) return true;
-  if (!folder.has_relative_path()) return false;
-  if (folder.has_parent_path()) make_private_folders(folder.parent_path());
-  return make_private_folder(folder);
+  if (folder.has_relative_path()) {
+    if (folder.has_parent_path()) make_private_folders(folder.parent_path());
+    if (make_private_folder(folder)) return true;
+  }
+  errno = ::GetLastError() == ERROR_ACCESS_DENIED ? EACCES : ENOENT;
+  return false;
 }
 
 }  // namespace ortwise::os

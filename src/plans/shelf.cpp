@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "store/records.hpp"
 #include "store/trust.hpp"
+#include "store/upkeep.hpp"
 
 // A file is named ID.PATH.vVERSION.json. ID starts with the model's fingerprint and PATH is a hash
 // of its path, so a session reads only its own plans. With the version in the name, releases that
@@ -84,7 +85,7 @@ void expect_shelf_writable() {
     throw Error(ErrorCode::io, "there is nowhere to keep a plan", "HOME is not set",
                 "set HOME or ORTWISE_CACHE_DIR");
   }
-  os::make_private_folders(folder());
+  store::make_folder(folder());
   if (const auto exposure = store::distrust(folder())) {
     throw Error(ErrorCode::io, "a plan would not be trusted in " + folder().string(), *exposure,
                 "set ORTWISE_CACHE_DIR to a folder of your own");

@@ -13,6 +13,7 @@
 #include "store/checksums.hpp"
 #include "store/records.hpp"
 #include "store/trust.hpp"
+#include "store/upkeep.hpp"
 
 namespace ortwise::runtime {
 namespace {
@@ -37,7 +38,7 @@ void expect_trusted(const os::Path& path) {
 template <class Change>
 void change_list(Change change) {
   expect_trusted(data_file("runtimes.json"));
-  os::make_private_folders(data_file(""));
+  store::make_folder(data_file(""));
   const auto lock = os::FileLock::acquire(data_file("runtimes.lock"), /*wait=*/true);
   std::vector<os::Path> paths = added_paths();
   change(paths);

@@ -34,7 +34,7 @@ os::Path data_folder() { return folder_in(os::user_data_folder(), "data"); }
 void write_record(const os::Path& file, const Json& value, bool durable) {
   const Json record = {
       {"version", record_version}, {"checksum", hash_text(dump_json(value))}, {"value", value}};
-  os::make_private_folders(file.parent_path());
+  make_folder(file.parent_path());
   os::AtomicFile output(file);
   output.write(dump_json(record, 1) + '\n');
   output.commit(durable);

@@ -7,6 +7,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "os/file_error.hpp"
 #include "os/file_state.hpp"
 #include "os/system.hpp"
 #include "store/trust.hpp"
@@ -79,6 +80,10 @@ void remove_old_records(const Cache& cache) {
 }
 
 }  // namespace
+
+void make_folder(const os::Path& folder) {
+  if (!os::make_private_folders(folder)) os::fail("make the folder", folder);
+}
 
 bool has_room(const Cache& cache, std::uint64_t bytes) {
   // What will be written is only a guess, and past the process's limit it ends the application.

@@ -5,11 +5,14 @@
 
 #include "store/records.hpp"
 
-// Room, locks and removal in the store. Nothing here fails.
+// Room, locks and removal in the store. Only `make_folder` can fail.
 namespace ortwise::store {
 
 inline constexpr const char* optimised_models = "optimised";
 inline constexpr const char* compiled_models = "compiled";
+
+/// With its parents, for this user alone. Throws io.
+void make_folder(const os::Path& folder);
 
 /// Whether a library may be left to write about `bytes` into the cache.
 [[nodiscard]] bool has_room(const Cache& cache, std::uint64_t bytes);

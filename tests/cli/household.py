@@ -31,6 +31,8 @@ class Household:
         self.accelerated = ("--fallback", f"{accelerator},cpu")
         self.expected = reference(save_dense(self.folder / "m.onnx"), X)["y"]
         np.savez(self.folder / "x.npz", **X)
+        (self.folder / "temporary").mkdir()
+        ortwise.env["TMPDIR"] = str(self.folder / "temporary")
         if accelerator == "tensorrt":
             rules = {TENSORRT: [{"fault": "trusts-its-cache"}]}
             self.fake = ortwise.use_fake(providers=[TENSORRT], behaviour=rules)
@@ -81,6 +83,7 @@ class Household:
         wait_until(lambda: not self.processes())
         files = (folder or self.folder).rglob("*")
         assert not [file for file in files if file.suffix in (".tmp", ".part")]
+        assert not os.listdir(self.folder / "temporary")
 
 
 def finish_or_fail_clearly(process):

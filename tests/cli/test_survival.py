@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from household import ON_CPU, ROUNDS, SEED, TUNE, Disk, Household, finish_or_fail_clearly, wrap
 from support import save_model
+from test_faults import wait_until
 
 NOBODY = 65534
 
@@ -61,6 +62,7 @@ def test_kill_at_a_random_moment(ortwise, dice, accelerator, command, kills):
             os.kill(victim, signal.SIGKILL)
         if victim == process.pid:
             process.communicate()
+            wait_until(lambda: not home.processes())
             landed += process.returncode == -signal.SIGKILL
         elif command == "run":
             home.finish_run(process)
@@ -69,6 +71,10 @@ def test_kill_at_a_random_moment(ortwise, dice, accelerator, command, kills):
             finish_or_fail_clearly(process)
             landed += 1
         seconds *= 0.999 if landed else 0.8
+        # A kill between naming a file and renaming it leaves one, for a sweep ten minutes later.
+        for file in home.store.rglob("*.tmp"):
+            print("left for the sweep:", file)
+            os.utime(file, (0, 0))
         # Nothing is held against the provider, and nothing half written is believed.
         assert home.run(*home.accelerated)["provider"] == accelerator
         assert not [note for note in home.run()["notes"] if "plan" in note]
@@ -220,9 +226,9 @@ def test_what_others_can_write_is_not_trusted(home, dice):
         return len({call["pid"] for call in home.calls("GetApi")} - before) == 1
 
     uses = {
-        (".", "optimised", "optimised/*"): lambda: home.run(*ON_CPU)["warm_start"],
+        (".", "optimised", "optimised/[0-9a-f]*"): lambda: home.run(*ON_CPU)["warm_start"],
         ("verdicts", "verdicts/*"): uses_verdict,
-        ("compiled/*",): lambda: adds_no("Compile", *home.accelerated),
+        ("compiled/[0-9a-f]*",): lambda: adds_no("Compile", *home.accelerated),
         ("data", "data/plans", "data/plans/*"): lambda: home.run()["source"] == "plan",
         ("data/runtimes.json",): lambda: len(home.ortwise.json("runtimes")["runtimes"]) == 2,
     }
@@ -238,8 +244,34 @@ def test_what_others_can_write_is_not_trusted(home, dice):
                 expose(path)
             assert not is_used(), (pattern, expose)
             for path, stamp in stamps.items():
-                os.chown(path, stamp.st_uid, stamp.st_gid)
-                path.chmod(stamp.st_mode)
+                with contextlib.suppress(FileNotFoundError):
+                    os.chown(path, stamp.st_uid, stamp.st_gid)
+                    path.chmod(stamp.st_mode)
+
+
+@pytest.mark.parametrize(
+    ("group", "other_user", "trusted"),
+    [
+        ("me:x:{gid}:", "", True),
+        ("me:x:{gid}:me,you", "", False),
+        ("users:x:{gid}:", "", True),
+        ("users:x:{gid}:", "you:x:1235:{gid}::/:", False),
+        ("", "", True),
+    ],
+)
+def test_a_group_counts_if_it_has_other_members(home, group, other_user, trusted):
+    """As user 1234 of group 1234, in a folder made under a umask of 002."""
+    (home.folder / "group").write_text(f"{group}\n".format(gid=1234))
+    (home.folder / "passwd").write_text(f"me:x:1234:1234::/:\n{other_user}\n".format(gid=1234))
+    home.store.mkdir()
+    home.store.chmod(0o775)
+    accounts = 'for f in group passwd; do mount --bind $f /etc/$f; done; umask 002; exec "$@"'
+    as_user = "unshare --map-user=1234 --map-group=1234"
+    wrap(home.ortwise, f"exec unshare --map-root-user --mount sh -ec '{accounts}' - {as_user}")
+    home.run(*ON_CPU)
+    assert home.run(*ON_CPU)["warm_start"] == trusted
+    assert ("group 1234 can write" in home.log) != trusted
+    assert ("store-exposed" in home.ortwise("doctor", "--json").stdout) != trusted
 
 
 @pytest.mark.parametrize("start", ["trap '' CHLD; exec", "exec <&- 2>&-"])

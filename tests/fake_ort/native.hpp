@@ -20,6 +20,9 @@ void set_variable(const char* name, const std::optional<std::string>& value);
 /// One write in append mode, which keeps the lines of threads and processes whole.
 void append_to(const std::filesystem::path& file, const std::string& line);
 
+/// Has every forked child call it first.
+void on_fork(void (*action)());
+
 void forbid_core_dumps();
 /// As a write through a bad pointer does.
 void crash();

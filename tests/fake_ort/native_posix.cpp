@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -40,6 +41,8 @@ void append_to(const std::filesystem::path& file, const std::string& line) {
   std::ignore = ::write(out, line.data(), line.size());
   ::close(out);
 }
+
+void on_fork(void (*action)()) { ::pthread_atfork(nullptr, nullptr, action); }
 
 void forbid_core_dumps() {
   const rlimit none{};

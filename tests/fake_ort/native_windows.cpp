@@ -44,6 +44,8 @@ void append_to(const std::filesystem::path& file, const std::string& line) {
   ::CloseHandle(out);
 }
 
+void on_fork(void (* /*action*/)()) {}
+
 // Windows writes none. Dialogs are for the worker to forbid.
 void forbid_core_dumps() {}
 

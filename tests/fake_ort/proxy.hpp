@@ -9,6 +9,7 @@
 
 #include <onnxruntime_c_api.h>
 
+#include "native.hpp"
 #include "script.hpp"
 
 #ifdef _WIN32
@@ -58,6 +59,10 @@ class Notes {
 
  private:
   struct All {
+    // The thread that held it is not in the child.
+    All() {
+      on_fork([] { std::construct_at(&all().mutex); });
+    }
     std::mutex mutex;
     std::map<const void*, std::shared_ptr<T>> notes;
   };

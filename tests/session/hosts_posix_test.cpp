@@ -11,6 +11,7 @@
 #include <fstream>
 #include <future>
 #include <thread>
+#include <utility>
 
 #include <gmock/gmock.h>
 
@@ -175,12 +176,14 @@ TEST_F(Hosts, AFallBackNeverServesAnotherModel) {
 }
 
 TEST_F(Hosts, AModelReplacedWhileItLoadsIsRefused) {
-  const Path file = scaling(2).save();
+  // The runtime logs that it removes the spare weight.
+  const Path file = scaling(2).initializer("spare", Tensor::zeros(DType::float32, {1})).save();
   const Model model = Model::open(file);
-  const CapturedLog restores_the_log(LogLevel::debug);
+  const CapturedLog restores_the_log(LogLevel::info);
   set_log_sink([&, other = scaling(3).text()](LogLevel, std::string_view line) mutable {
-    if (line.starts_with("onnxruntime") && !other.empty())
+    if (line.starts_with("onnxruntime") && !other.empty()) {
       rename_over(file, std::exchange(other, ""));
+    }
   });
   const Error error =
       error_of([&] { Session::open(model, {.providers = {"cpu"}, .cache = false}); });
@@ -194,13 +197,18 @@ TEST(Replacing, AModelAgainAndAgainPoisonsNothing) {
   };
   const std::array versions{padded(2), padded(3)};
   const Path file = write_file("model.onnx", versions[0]);
-  int answers = 0;
+  std::atomic<int> answers = 0;
   int refusals = 0;
   {
     const std::jthread writer([&](const std::stop_token& stop) {
       for (std::size_t turn = 0; !stop.stop_requested(); ++turn) {
         (turn % 3 == 0 ? rename_over : rewrite)(file, versions[turn % 2]);
-        std::this_thread::sleep_for(turn % 5 * 10ms + 10ms);
+        std::this_thread::sleep_for(turn % 4 * 1ms);
+        // However slow the machine, some opens get through.
+        const int before = answers;
+        while (turn % 5 == 0 && answers == before && !stop.stop_requested()) {
+          std::this_thread::sleep_for(1ms);
+        }
       }
     });
     while (answers < 10 * rounds() || refusals < 10 * rounds()) {
@@ -229,6 +237,15 @@ TEST(Replacing, AMappedFileKeepsItsContentWhileItIsRead) {
     std::this_thread::sleep_for(100ms);
     EXPECT_EQ(std::ranges::count(mapped.text(), 'x'), size);
   }
+}
+
+TEST(Replacing, AFileThatIsAlreadyOpenForWritingIsReadWhole) {
+  const std::size_t size = 3'000'000;
+  const Path file = write_file("file", std::string(size, 'x'));
+  const std::ofstream writer(file, std::ios::app);
+  const os::MappedFile mapped(file);
+  resize_file(file, 0);
+  EXPECT_EQ(std::ranges::count(mapped.text(), 'x'), size);
 }
 
 // The session maps the model's external data on the first open, and the store's on the second.

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <random>
 #include <thread>
@@ -68,7 +69,7 @@ class Crowd {
       while (watch.ms() < seconds * 1000 && !testing::Test::HasFailure()) step(dice);
     });
     ++rounds_;
-    for (Slot& slot : slots_) count(std::exchange(slot.held, {}));
+    for (Slot& slot : slots_) slot.held.reset();
   }
 
   [[nodiscard]] std::string summary() const {
@@ -85,63 +86,60 @@ class Crowd {
   struct Held {
     Session session;
     float factor;
-    std::size_t attempts;
   };
   struct Slot {
     std::mutex mutex;
-    std::optional<Held> held;
+    std::shared_ptr<const Held> held;
   };
 
+  // Whichever thread lets go of a session last closes it.
   void step(std::mt19937& dice) {
     Slot& slot = slots_.at(dice() % slots_.size());
     std::unique_lock lock(slot.mutex);
-    // Whichever thread lets go last closes it.
-    const bool closing = dice() % 10 == 0;
-    std::optional<Held> held = closing ? std::exchange(slot.held, {}) : slot.held;
+    auto held = dice() % 10 == 0 ? std::exchange(slot.held, {}) : slot.held;
     lock.unlock();
     if (!held) {
       held = open(dice);
       lock.lock();
       const auto displaced = std::exchange(slot.held, held);
       lock.unlock();
-      count(displaced);
     }
     for (int call = 0; call < 10; ++call) run(*held, dice);
-    if (closing) count(held);
   }
 
-  Held open(std::mt19937& dice) {
+  std::shared_ptr<const Held> open(std::mt19937& dice) {
     if (dice() % 100 == 0) {
       std::error_code ignored;
       remove_all(scratch() / (dice() % 2 == 0 ? "cache/verdicts" : "cache/optimised"), ignored);
     }
     const std::size_t model = dice() % models_.size();
-    Session session = Session::open(models_.at(model), ways_[dice() % ways_.size()]);
+    const Session session = Session::open(models_.at(model), ways_[turn_++ % ways_.size()]);
     const std::size_t attempts = session.report().attempts.size();
     ++opens;
     on_opening += attempts > 1 ? 1 : 0;
-    return {std::move(session), static_cast<float>(model + 2), attempts};
+    return {new Held{session, static_cast<float>(model + 2)}, [this, attempts](const Held* held) {
+              if (held->session.report().attempts.size() > attempts) ++while_serving;
+              delete held;
+            }};
   }
 
   void run(const Held& held, std::mt19937& dice) {
     const float value = dice() % 10 == 0 ? fatal_value : static_cast<float>(8 + (dice() % 99));
     const auto rows = static_cast<std::int64_t>(1 + (dice() % 6));
     RunOptions options;
-    if (dice() % 4 == 0)
+    if (dice() % 4 == 0) {
       options.deadline = std::chrono::steady_clock::now() + std::chrono::hours(1);
+    }
     EXPECT_EQ(dice() % 2 == 0 ? factor_of(held.session, value, rows, options)
                               : factor_by_binding(held.session, value, rows),
               held.factor);
     ++runs;
   }
 
-  void count(const std::optional<Held>& held) {
-    if (held && held->session.report().attempts.size() > held->attempts) ++while_serving;
-  }
-
   std::vector<Options> ways_;
   std::array<Path, 2> models_{scaling(2).save("2.onnx"), scaling(3, "weights").save("3.onnx")};
   std::array<Slot, 6> slots_;
+  std::atomic<std::size_t> turn_ = 0;
   unsigned rounds_ = 0;
 };
 
