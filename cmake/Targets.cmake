@@ -29,6 +29,22 @@ function(ortwise_precompile target)
   endif()
 endfunction()
 
+# The other layers and the tests compile as usual, so ccache has them from the usual build.
+set(ORTWISE_SANITIZED_LAYERS "" CACHE STRING "Layers to check with ASan and UBSan, or all")
+if(ORTWISE_SANITIZED_LAYERS)
+  # With GCC's shared runtimes, UBSan ignores log_path, and a worker's report would be lost.
+  add_link_options(-fsanitize=address,undefined "$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
+endif()
+function(ortwise_sanitize layer)
+  if(ORTWISE_SANITIZED_LAYERS AND (layer STREQUAL base OR layer IN_LIST ORTWISE_SANITIZED_LAYERS
+      OR ORTWISE_SANITIZED_LAYERS STREQUAL all))
+    target_compile_options(ortwise_${layer} PRIVATE -O0 -g1 -UNDEBUG -D_GLIBCXX_ASSERTIONS
+      -fsanitize=address,undefined -fno-sanitize-recover=all)
+    set(ORTWISE_PRECOMPILE ON)
+    ortwise_precompile(ortwise_${layer})
+  endif()
+endfunction()
+
 # NAME_posix.cpp and NAME_windows.cpp are built only on those platforms.
 function(ortwise_sources result folder)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cpp)

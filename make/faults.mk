@@ -3,33 +3,46 @@
 FAULT_ROUNDS ?= 20
 FAULT_SEED ?= 1
 LOAD_SECONDS ?= 600
-SANITIZED_TESTS := test_base test_formats test_worker test_model
+SANITIZED_LAYERS ?= base;os;formats;store;worker;model;runtime;engine;trial;session
+SANITIZED_TESTS ?= base os formats worker model trial session
 
-.PHONY: faults load load-threads load-memory sanitize
+.PHONY: faults load load-threads load-memory sanitize sanitize-all
+
+# Runs $(2) and fails on any report in $(1). Reports go to files, so that a worker's count too.
+# GCC 12's sanitizers cannot start under every randomised address layout.
+define sanitized
+rm -f $(1)/report.*; \
+log="log_path='$(CURDIR)/$(1)/report':handle_segv=0"; \
+ASAN_OPTIONS="$$log:allocator_may_return_null=1" UBSAN_OPTIONS="$$log:print_stacktrace=1" \
+TSAN_OPTIONS="$$log" $$(setarch -R echo setarch -R 2>/dev/null) $(2); \
+status=$$?; ! cat $(1)/report.* 2>/dev/null | grep '' && exit $$status
+endef
 
 faults: export FAULT_ROUNDS := $(FAULT_ROUNDS)
 faults: export FAULT_SEED := $(FAULT_SEED)
 faults: everything
-	build/bin/test_session --gtest_filter='Hosts.*:Replacing.*'
+	build/bin/test_session --gtest_filter='Fork.*:Hosts.*:Replacing.*'
 	$(PYTHON) -m pytest -q tests/cli/test_survival.py
 
 load: load-threads load-memory
+load-threads load-memory: export LOAD_SECONDS := $(LOAD_SECONDS)
 
-# Workers report into files too. GCC 12's TSan cannot start under every randomised address layout.
 load-threads: everything
 	$(CONFIGURE) threads >/dev/null
 	cmake --build build-threads -j $(JOBS) --target test_session
-	rm -f build-threads/race.*
-	LOAD_SECONDS=$(LOAD_SECONDS) \
-	TSAN_OPTIONS="log_path='$(CURDIR)/build-threads/race' suppressions='$(CURDIR)/tests/session/races.txt'" \
-		setarch -R build-threads/bin/test_session --gtest_filter='Load.OnTheScriptedRuntime:Serving.*'; \
-		status=$$?; ! grep -sh '' build-threads/race.* | grep '' && exit $$status
+	$(call sanitized,build-threads,build-threads/bin/test_session --gtest_filter='Load.OnTheScripted*:Serving.*')
 
 load-memory: everything
-	LOAD_SECONDS=$(LOAD_SECONDS) build/bin/test_session --gtest_filter='Load.OnTheReal*'
+	build/bin/test_session --gtest_filter='Load.OnTheReal*'
 	LOAD_RUNS=1000000 build/bin/test_session --gtest_filter='Load.RunsLeakNothing'
 
 sanitize: everything
+	$(CONFIGURE) sanitize "-DORTWISE_SANITIZED_LAYERS=$(SANITIZED_LAYERS)" >/dev/null
+	cmake --build build-sanitize -j $(JOBS) --target $(SANITIZED_TESTS:%=test_%)
+	$(call sanitized,build-sanitize,ctest --test-dir build-sanitize -j $(JOBS) --output-on-failure \
+		--no-tests=error -L '^test_($(subst $() ,|,$(SANITIZED_TESTS)))$$')
+
+sanitize-all: everything
 	$(CONFIGURE) sanitize >/dev/null
-	cmake --build build-sanitize -j $(JOBS) --target $(SANITIZED_TESTS)
-	for test in $(SANITIZED_TESTS); do build-sanitize/bin/$$test --gtest_brief=1 || exit; done
+	cmake --build build-sanitize -j $(JOBS)
+	$(call sanitized,build-sanitize,ctest --test-dir build-sanitize -j $(JOBS) --output-on-failure)

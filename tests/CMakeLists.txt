@@ -11,7 +11,8 @@ if(WIN32)
 endif()
 
 function(ortwise_add_tests target)
-  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER "*-${left_out}")
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER "*-${left_out}"
+    PROPERTIES LABELS ${target})
   if(ORTWISE_PRECOMPILE)
     target_precompile_headers(${target} REUSE_FROM ortwise_test_support)
   endif()
