@@ -4,7 +4,9 @@
 
 #include "base/tensors.hpp"
 #include "engine/device.hpp"
+#include "engine/empty_sequence.hpp"
 #include "engine/engine.hpp"
+#include "model/inputs.hpp"
 #include "model/model.hpp"
 
 namespace ortwise::engine {
@@ -102,6 +104,11 @@ bool Lane::feed(Engine& engine, const Inputs& inputs) {
     if (feed.kind == ValueKind::tensor && value->tensor().on_device()) {
       handle = handle_on(engine, value->tensor());
       if (handle == nullptr) value = &(feed.downloaded = value->tensor().clone());
+    }
+    if (feed.kind == ValueKind::sequence && value->items().empty()) {
+      unmoved = false;
+      feed.value = empty_sequence(engine.runtime(), model::input_named(engine.model(), feed.name));
+      handle = feed.value.get();
     }
     if (handle == nullptr) {
       // Strings and sequences are copied, so an old wrapper would miss changes to them.

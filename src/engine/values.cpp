@@ -96,9 +96,7 @@ TensorType type_of(const Runtime& runtime, const OrtValue* tensor) {
 OwnedValue to_ort(const Runtime& runtime, const Value& value) {
   if (value.kind() == ValueKind::none) return own(runtime, nullptr);
   if (value.kind() == ValueKind::tensor) return tensor_to_ort(runtime, value.tensor());
-  if (value.items().empty()) {
-    throw runtime::Failure("an input is an empty sequence, which ONNX Runtime's C API cannot make");
-  }
+  if (value.items().empty()) throw runtime::Failure("a sequence holds an empty sequence");
   std::vector<OwnedValue> items;
   std::vector<const OrtValue*> pointers;
   pointers.reserve(value.items().size());

@@ -11,6 +11,9 @@ namespace ortwise::model {
 [[nodiscard]] Model one_node_model(const std::string& op, DType dtype,
                                    const std::optional<Shape>& shape = std::nullopt);
 
+/// y = SequenceEmpty(), for tensors of that type.
+[[nodiscard]] Model empty_sequence_model(DType dtype);
+
 /// An encoded ValueInfoProto for a tensor. A negative size is dynamic.
 [[nodiscard]] std::string value_proto(const std::string& name, DType dtype,
                                       const std::optional<Shape>& shape);
