@@ -32,6 +32,33 @@ constexpr auto lookups = std::to_array<Lookup>({
     {"QEmbedLayerNormalization", 4, 1},
 });
 
+// An operand that sets the size of the node's result.
+struct Sizing {
+  std::string_view op;
+  std::size_t sizes;
+};
+
+constexpr auto sizings = std::to_array<Sizing>({
+    {"AffineGrid", 1},
+    {"CenterCropPad", 1},
+    {"ConstantOfShape", 0},
+    {"Expand", 1},
+    {"MaxUnpool", 2},
+    {"Pad", 1},
+    {"Resize", 3},
+    {"Tile", 1},
+});
+constexpr std::int64_t size_limit = 6;
+
+// Values by name, each with what it must stay below.
+using Bounds = std::vector<std::pair<std::int64_t, std::string_view>>;
+
+// Two random sizes make an image. Four make gigabytes.
+bool could_be_many_sizes(const ValueInfo& input) {
+  return is_integer(input.dtype) && input.shape && input.shape->size() == 1 &&
+         input.shape->front().size > 2;
+}
+
 bool is_one_of(std::string_view op, std::initializer_list<std::string_view> ops) {
   return std::ranges::find(ops, op) != ops.end();
 }
@@ -70,9 +97,8 @@ class Tracer {
     shapes_.erase("");
   }
 
-  // The limit of every value that ends up as an index.
-  std::unordered_map<std::string_view, std::int64_t> trace() {
-    std::vector<std::pair<std::int64_t, std::string_view>> indices = find_indices();
+  // The limit of every value that ends up as one of these.
+  [[nodiscard]] std::unordered_map<std::string_view, std::int64_t> trace(Bounds indices) const {
     // Smallest table first, so that the first limit to reach a value or a node is its last.
     std::ranges::sort(indices);
     std::unordered_map<std::string_view, std::int64_t> limits;
@@ -91,14 +117,20 @@ class Tracer {
     return limits;
   }
 
- private:
-  [[nodiscard]] const Node* producer(std::string_view name) const {
-    const auto found = producers_.find(name);
-    return found == producers_.end() ? nullptr : found->second;
+  [[nodiscard]] Bounds find_sizes() const {
+    Bounds sizes;
+    for (const Node& node : outline_.nodes) {
+      const Names inputs = outline_.inputs(node);
+      for (const Sizing& sizing : sizings) {
+        if (node.op != sizing.op || node.in_function || inputs.size() <= sizing.sizes) continue;
+        sizes.emplace_back(size_limit, inputs[sizing.sizes]);
+      }
+    }
+    return sizes;
   }
 
-  [[nodiscard]] std::vector<std::pair<std::int64_t, std::string_view>> find_indices() const {
-    std::vector<std::pair<std::int64_t, std::string_view>> indices;
+  [[nodiscard]] Bounds find_indices() const {
+    Bounds indices;
     for (const Node& node : outline_.nodes) {
       const Names inputs = outline_.inputs(node);
       for (const Lookup& lookup : lookups) {
@@ -109,6 +141,12 @@ class Tracer {
       }
     }
     return indices;
+  }
+
+ private:
+  [[nodiscard]] const Node* producer(std::string_view name) const {
+    const auto found = producers_.find(name);
+    return found == producers_.end() ? nullptr : found->second;
   }
 
   // Not positive if unknown. A quantised or half-precision table is a step or two from its weights.
@@ -142,11 +180,17 @@ class Tracer {
 std::map<std::string, std::int64_t> find_index_limits(const Outline& outline) {
   const auto& inputs = outline.info.inputs;
   if (std::ranges::none_of(inputs, is_integer, &ValueInfo::dtype)) return {};
-  const auto limits = Tracer(outline).trace();
+  const Tracer tracer(outline);
+  const auto limits = tracer.trace(tracer.find_indices());
+  const bool takes_sizes = std::ranges::any_of(inputs, could_be_many_sizes);
+  const auto sizes = tracer.trace(takes_sizes ? tracer.find_sizes() : Bounds());
   std::map<std::string, std::int64_t> by_input;
   for (const ValueInfo& input : inputs) {
     const auto limit = limits.find(input.name);
     if (limit != limits.end() && is_integer(input.dtype)) by_input[input.name] = limit->second;
+    if (!could_be_many_sizes(input) || !sizes.contains(input.name)) continue;
+    std::int64_t& least = by_input.emplace(input.name, size_limit).first->second;
+    least = std::min(least, size_limit);
   }
   return by_input;
 }

@@ -100,6 +100,24 @@ TEST(Generation, KeepsIndicesInsideTheSmallestTableThatTheyReach) {
   EXPECT_EQ(*values(complete(graph), 1).rbegin(), 255);
 }
 
+TEST(Generation, KeepsAListOfSizesSmall) {
+  const Graph graph = Graph()
+                          .input("x", float32, {2, 2})
+                          .input("repeats", int32, {60})
+                          .input("sizes", int64, {60})
+                          .input("height_and_width", int64, {2})
+                          .input("data", int64, {60})
+                          .node("Cast", {"repeats"}, {"wide"})
+                          .node("Tile", {"data", "wide"}, {"a"})
+                          .node("Resize", {"x", "", "", "sizes"}, {"b"})
+                          .node("Expand", {"x", "height_and_width"}, {"c"});
+  const auto completed = complete(graph);
+  EXPECT_THAT(values(completed, 1), ElementsAre(0, 1, 2, 3, 4, 5));
+  EXPECT_THAT(values(completed, 2), ElementsAre(0, 1, 2, 3, 4, 5));
+  EXPECT_GT(*values(completed, 3).rbegin(), 5);
+  EXPECT_GT(*values(completed, 4).rbegin(), 5);
+}
+
 TEST(Generation, CoversEveryType) {
   for (int number = 1; number <= 20; ++number) {
     const auto dtype = static_cast<DType>(number);
