@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
+#include "model/time_major.hpp"
 
 namespace ortwise::engine {
 namespace {
@@ -71,6 +72,7 @@ Specialised specialise(const Model& model, Candidate candidate) {
       result.model = model::without_randomness(result.model).value_or(result.model);
     }
   }
+  result.model = model::time_major(result.model);
   // Names cost nothing; the other way needs a copy of the model in memory.
   auto sizes = result.candidate.settings.fixed_dimensions;
   if (fix_by_name(result.model, result.candidate.shapes, sizes)) {
