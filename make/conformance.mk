@@ -1,0 +1,6 @@
+# docs/conformance.md has the method and the figures.
+
+.PHONY: conformance
+
+conformance: everything
+	$(PYTHON) -m bench.conformance $(CONFORMANCE_FLAGS)
