@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -25,6 +26,23 @@ def _positive(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
 
 
+def _isolating_flag(program: list[str]) -> str | None:
+    """Python's own flag that would keep our sitecustomize from running."""
+    words = iter(program)
+    for word in words:
+        # Switches may be joined, and the last may be one that takes a value.
+        flags = re.fullmatch(r"-([^-cmWX]*)([cmWX]?)(.*)", word, re.DOTALL)
+        if flags is None:
+            break
+        if isolating := re.search("[EIS]", flags[1]):
+            return f"-{isolating[0]}"
+        if flags[2] in ("c", "m") or word in ("-", "--"):
+            break
+        if flags[2] and not flags[3]:
+            next(words, None)
+    return None
+
+
 def _parse(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     """Gives our flags, and what is for Python."""
     parser = argparse.ArgumentParser(
@@ -45,8 +63,8 @@ def _parse(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     program = words[ours + 1 :] if words[ours : ours + 1] == ["--"] else words[ours:]
     if not program:
         parser.error("name a script, or a module after -m")
-    if program[0] in ("-E", "-I", "-S"):
-        parser.error(f"Python cannot be patched under {program[0]}; leave it out")
+    if flag := _isolating_flag(program):
+        parser.error(f"Python cannot be patched under {flag}; leave it out")
     if not flags.tune and (flags.budget or flags.tolerance):
         parser.error("--budget and --tolerance need --tune")
     return flags, program

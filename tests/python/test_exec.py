@@ -52,6 +52,8 @@ def test_the_program_sees_what_it_sees_without_the_launcher(programs, launcher):
         (["--tune", "--budget", "nan", "app.py"], "not a positive number"),
         (["--budget", "5", "app.py"], "need --tune"),
         (["-I", "app.py"], "under -I"),
+        (["-X", "utf8", "-u", "-BS", "app.py"], "under -S"),
+        (["-Werror::ImportWarning", "none.py", "-I"], "none.py"),
         (["none.py"], "none.py"),
     ],
 )
