@@ -14,6 +14,7 @@ from ._error import error
 from ._host import Host
 from ._model import ModelSource
 from ._options import Options
+from ._providers import ProviderOptions, Providers
 from ._requirement import Requirement
 from ._session import InferenceSession
 
@@ -70,10 +71,18 @@ class Predictor:
     Override `prepare` and `finish` unless the columns are the model's inputs.
     """
 
-    def __init__(self, model: ModelSource, *arguments: Any, **options: "Unpack[Options]") -> None:
+    def __init__(
+        self,
+        model: ModelSource,
+        sess_options: Any = None,
+        providers: Providers = None,
+        provider_options: ProviderOptions = None,
+        **options: "Unpack[Options]",
+    ) -> None:
         if limit := _assigned_cpus():
-            options["threads"] = min(options.get("threads") or limit, limit)
-        self.session = InferenceSession(model, *arguments, **options)
+            asked = options.get("threads") or getattr(sess_options, "intra_op_num_threads", 0)
+            options["threads"] = min(asked, limit) if asked > 0 else limit
+        self.session = InferenceSession(model, sess_options, providers, provider_options, **options)
 
     def prepare(self, batch: Mapping[str, Any]) -> Mapping[str, Any]:
         """The model's inputs: by default, the columns that have their names."""

@@ -91,3 +91,11 @@ def test_an_output_without_a_row_for_each_input_is_refused(tmp_path):
     path = save_model(tmp_path / "m.onnx", "g (float[n] x) => (float[1] y) { y = ReduceSum(x) }")
     with pytest.raises(ortwise.Error, match="the batch has 3 rows"):
         Predictor(path, cache=False)({"x": np.ones(3, np.float32)})
+
+
+@pytest.mark.parametrize(("asked", "threads"), [(0, 3), (1, 1), (8, 3)])
+def test_a_lower_limit_in_the_session_options_is_kept(relu, monkeypatch, asked, threads):
+    monkeypatch.setattr("ortwise.ray._assigned_cpus", lambda: 3)
+    options = ortwise.SessionOptions()
+    options.intra_op_num_threads = asked
+    assert Predictor(relu, sess_options=options).session.report().threads == threads
