@@ -1,7 +1,6 @@
 """Looks at this machine."""
 
 import json
-import os
 
 from . import _native
 from ._host import Host
@@ -10,9 +9,7 @@ from ._options import native_options
 from ._record import read
 
 
-def devices(host_file: str | os.PathLike[str] | None = None) -> Host:
-    """This machine's CPU budget, accelerators and providers, or those in a host file."""
-    if host_file is not None:
-        return Host.from_file(host_file)
+def devices() -> Host:
+    """This machine's CPU budget, accelerators and providers."""
     native = native_options({})
     return read(Host, json.loads(long_call(lambda: _native.this_machine(native), native)))

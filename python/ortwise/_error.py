@@ -45,7 +45,7 @@ def _ort_kin(code: str, message: str, cause: str) -> tuple[list[type[Exception]]
         if " cannot run " in message:
             # The type depends on which operator objected, and how.
             return [], ["InvalidArgument", "Fail", "RuntimeException"]
-        return [ValueError, RuntimeError], ["InvalidArgument"]
+        return [ValueError, RuntimeError], ["InvalidArgument", "Fail"]
     if code == "bad-model":
         if cause.endswith("does not exist"):
             return [], ["NoSuchFile", "Fail"]

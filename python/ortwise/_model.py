@@ -48,9 +48,13 @@ def open_model(source: ModelSource, settings: SessionOptions | None = None) -> _
     return _native.Model.open(source)
 
 
-def node_args(signature: list[Any]) -> list[NodeArg]:
+def node_args(signature: list[Any], settings: SessionOptions) -> list[NodeArg]:
     return [
-        NodeArg(name, f"optional({_ort_type(kind)})" if optional else _ort_type(kind), shape)
+        NodeArg(
+            name,
+            f"optional({_ort_type(kind)})" if optional else _ort_type(kind),
+            [settings._dimensions.get(dimension, dimension) for dimension in shape],
+        )
         for name, kind, optional, shape in signature
     ]
 
@@ -59,6 +63,7 @@ def _ort_type(kind: str) -> str:
     # The innermost type is a tensor's; a map's keys are bare.
     kind = re.sub(r"\w+(?=\)*$)", lambda name: f"tensor({name[0]})", kind, count=1)
     kind = re.sub(r"float(32|64)", lambda name: _ORT_ELEMENT_NAMES[name[0]], kind)
+    kind = re.sub(r"sparse\(tensor(\(\w+\))\)", r"sparse_tensor\1", kind)
     return kind.replace("sequence(", "seq(")
 
 

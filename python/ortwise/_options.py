@@ -1,6 +1,7 @@
 """Turns onnxruntime's arguments and ortwise's keywords into the library's options."""
 
 import json
+import math
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -47,7 +48,7 @@ def model_and_options(
     providers: Providers,
     provider_options: ProviderOptions,
 ) -> tuple[_native.Model, _native.Options]:
-    settings = None if sess_options is None else SessionOptions.of(sess_options)
+    settings = None if sess_options is None else SessionOptions._copy_of(sess_options)
     model = open_model(source, settings)
     return model, native_options(options, model, settings, providers, provider_options)
 
@@ -105,8 +106,15 @@ def to_json(fields: dict[str, Any]) -> str:
     def plain(value: Any) -> Any:
         if hasattr(value, "tolist"):
             return value.tolist()
+        if isinstance(value, Sequence):
+            return list(value)
         return dict(value) if isinstance(value, Mapping) else os.fspath(value)
 
+    for key, value in fields.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise error(
+                "bad-option", f"{key} cannot be {value}", "it must be finite", "give a number"
+            )
     return json.dumps({key: v for key, v in fields.items() if v is not None}, default=plain)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from ._patch_edits import Edits, Function
+from ._run_options import twin_of
 
 _PROPERTIES = {
     "enable_cpu_mem_arena",
@@ -126,6 +127,7 @@ def record_setters(onnxruntime: ModuleType, edits: Edits) -> None:
             edits.set(options, name, _recording(name, getattr(options, name)))
 
     set_seed = onnxruntime.set_seed
+    add_entry = onnxruntime.RunOptions.add_run_config_entry
     add_adapter = getattr(onnxruntime.RunOptions, "add_active_adapter", None)
 
     def seed(value: int) -> None:
@@ -133,7 +135,12 @@ def record_setters(onnxruntime: ModuleType, edits: Edits) -> None:
         set_seed(value)
         _seeded = True
 
+    def enter(self: Any, key: str, value: str) -> None:
+        add_entry(self, key, value)
+        twin_of(self).add_run_config_entry(key, value)
+
     edits.set(onnxruntime, "set_seed", seed)
+    edits.set(onnxruntime.RunOptions, "add_run_config_entry", enter)
     if add_adapter is not None:
 
         def adapt(self: Any, adapter: Any) -> None:

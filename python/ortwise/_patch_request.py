@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,8 @@ from ._session_options import SessionOptions
 CPU = "CPUExecutionProvider"
 # It calls remote endpoints, and is in lists only because get_available_providers() has it.
 _AZURE = "AzureExecutionProvider"
+# ortwise cannot hold these, or gives them in another form than onnxruntime does.
+_FOREIGN_TYPE = re.compile(r"sparse|opaque|undefined|int4|float4|float8")
 
 Providers = list[tuple[str, dict[str, str]]]
 
@@ -66,6 +69,9 @@ class Request:
             if not fallback and {value.strip().lower() for value in variables} - {"", "auto"}:
                 raise
             raise Unsupported(f"{error.message}: {error.cause}") from error
+        for value in [*session.get_inputs(), *session.get_outputs()]:
+            if _FOREIGN_TYPE.search(value.type):
+                raise Unsupported(f"'{value.name}' has the type {value.type}")
         if fallback and fallback[0][0] not in session.get_providers():
             self._explain_loss(fallback[0][0], session)
         return session

@@ -16,6 +16,7 @@ from weakref import WeakSet
 from . import _exec_record
 from ._patch_edits import Edits, Function
 from ._patch_options import Snapshot, has_adapters
+from ._patch_outputs import outputs_of
 from ._patch_request import Request, Unsupported
 
 _KEY = "_ortwise"
@@ -45,6 +46,7 @@ class Served:
         self.request = request
         self.construct = construct
         self.session = request.open()
+        self.outputs = outputs_of(self.session.get_outputs(), request, construct)
         self.recorder = _exec_record.start(request, self.session)
         _live.add(self)
 
@@ -56,7 +58,7 @@ class Served:
     def get(self, getter: str) -> Any:
         if getter == "get_session_options":
             return self.real_options()
-        return getattr(self.session, getter)()
+        return self.outputs if getter == "get_outputs" else getattr(self.session, getter)()
 
 
 def any_served() -> bool:
@@ -111,7 +113,7 @@ def wrap_constructor(kind: Any, edits: Edits) -> None:
         if isinstance(model, str | bytes) and isinstance(sess_options, SessionOptions | None):
             path = model if isinstance(model, str) else None
             request = Request(
-                model if path is None else os.path.join(os.getcwd(), path),
+                model if path is None or os.path.isabs(path) else os.path.join(os.getcwd(), path),
                 Snapshot.of(sess_options),
                 _as_list(providers),
                 _as_list(provider_options),
@@ -143,6 +145,17 @@ def _is_foreign(value: object) -> bool:
     return type(value).__module__.startswith("onnxruntime")
 
 
+def _beyond_ortwise(served: Served, feed: Any) -> str:
+    """Why onnxruntime may run these inputs although ortwise could not; empty if it would not."""
+    if any(map(_is_foreign, feed.values())):
+        return "an input is a SparseTensor, or an OrtValue that numpy cannot hold"
+    for declared in served.session.get_inputs():
+        value = feed.get(declared.name)
+        if "seq(" in declared.type and isinstance(value, list) and not value:
+            return f"the input '{declared.name}' is an empty sequence"
+    return ""
+
+
 def _run(original: Function) -> Function:
     def run(self: Any, output_names: Any, input_feed: Any, run_options: Any = None) -> Any:
         served = self.__dict__.get(_KEY)
@@ -153,9 +166,8 @@ def _run(original: Function) -> Function:
                 try:
                     outputs = served.session.run(output_names, input_feed, run_options)
                 except Exception:
-                    if not any(map(_is_foreign, input_feed.values())):
+                    if not (reason := _beyond_ortwise(served, input_feed)):
                         raise
-                    reason = "an input is a SparseTensor, or an OrtValue that numpy cannot hold"
                 else:
                     if served.recorder is not None:
                         served.recorder.offer(input_feed)

@@ -74,5 +74,5 @@ def _choice_json(choice: Choice) -> dict[str, object]:
     return {
         "providers": provider_list(providers),
         "reason": str(choice.reason),
-        "session": SessionOptions.of(given)._settings() if given else None,
+        "session": SessionOptions._copy_of(given)._settings() if given else None,
     }

@@ -50,8 +50,11 @@ class _Mirror:
         with self._lock:
             self.runs[threading.get_ident()] = ours, theirs
             if not self._looking:
-                threading.Thread(target=self._look, name="ortwise-terminate", daemon=True).start()
-                self._looking = True
+                thread = threading.Thread(target=self._look, name="ortwise-terminate", daemon=True)
+                # While the interpreter exits, no thread can start. The run goes on without it.
+                with contextlib.suppress(RuntimeError):
+                    thread.start()
+                    self._looking = True
 
     def _look(self) -> None:
         while True:
@@ -75,7 +78,7 @@ if hasattr(os, "register_at_fork"):
 _twins: "weakref.WeakKeyDictionary[Any, RunOptions]" = weakref.WeakKeyDictionary()
 
 
-def _twin_of(theirs: Any) -> RunOptions:
+def twin_of(theirs: Any) -> RunOptions:
     if not hasattr(theirs, "get_run_config_entry"):
         raise TypeError(f"run_options takes RunOptions, and a {type(theirs).__name__} came")
     ours = _twins.get(theirs)
@@ -89,7 +92,7 @@ def _twin_of(theirs: Any) -> RunOptions:
 
 
 def run_with_foreign(session: Any, output_names: Any, input_feed: Any, theirs: Any) -> list[Any]:
-    ours = _twin_of(theirs)
+    ours = twin_of(theirs)
     ours.terminate = theirs.terminate
     try:
         _mirror.add(ours, theirs)

@@ -53,19 +53,18 @@ class InferenceSession:
                 "set them in sess_options",
             )
         self._settings = (
-            SessionOptions() if sess_options is None else SessionOptions.of(sess_options)
+            SessionOptions() if sess_options is None else SessionOptions._copy_of(sess_options)
         )
         self._sess_options = self._settings if sess_options is None else sess_options
         if disabled_optimizers:
             self._settings._entries[_DISABLED_OPTIMIZERS] = ";".join(sorted(disabled_optimizers))
         self._model = open_model(path_or_bytes, self._settings)
-        self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
 
         description = json.loads(self._model.describe())
-        self._inputs_meta = node_args(description["inputs"])
-        self._outputs_meta = node_args(description["outputs"])
-        self._overridable_initializers = node_args(description["initializers"])
+        self._inputs_meta = node_args(description["inputs"], self._settings)
+        self._outputs_meta = node_args(description["outputs"], self._settings)
+        self._overridable_initializers = node_args(description["initializers"], self._settings)
         self._model_meta = ModelMetadata(**description["metadata"])
 
         self._open(providers, provider_options, options)
@@ -132,6 +131,9 @@ class InferenceSession:
 
     def enable_fallback(self) -> None:
         """Does nothing: a list of providers with the CPU is the way to allow it."""
+
+    def __repr__(self) -> str:
+        return f"<ortwise.InferenceSession of {self._model_path or 'a model in memory'}>"
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a session cannot be pickled; pass on the model's path, and open it there")

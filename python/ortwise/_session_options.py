@@ -90,6 +90,15 @@ class SessionOptions:
     enable_cpu_mem_arena: bool
     enable_mem_pattern: bool
     log_severity_level: int
+    log_verbosity_level: int
+    logid: str
+    enable_mem_reuse: bool
+    execution_order: int
+    use_per_session_threads: bool
+    profile_file_prefix: str
+    enable_profiling: bool
+    optimized_model_filepath: str
+    use_deterministic_compute: bool
 
     def __init__(self) -> None:
         for name, default in _DEFAULTS.items():
@@ -100,7 +109,7 @@ class SessionOptions:
         self._has_providers = False
 
     @classmethod
-    def of(cls, other: Any) -> "SessionOptions":
+    def _copy_of(cls, other: Any) -> "SessionOptions":
         """A copy of ours, or of as much of onnxruntime's as can be read back."""
         if isinstance(other, cls):
             return copy.deepcopy(other)
@@ -129,14 +138,14 @@ class SessionOptions:
     def register_custom_ops_library(self, file: str | os.PathLike[str]) -> None:
         self._libraries.append(os.fspath(file))
 
-    def unsupported(self) -> list[str]:
+    def _unsupported(self) -> list[str]:
         """What is set here that ortwise cannot honour, and so refuses."""
         names = [name for name, default in _REFUSED.items() if getattr(self, name) != default]
         return [*names, "add_provider"] if self._has_providers else names
 
     def _settings(self) -> dict[str, Any]:
         """As a config file's "session" has them."""
-        if names := self.unsupported():
+        if names := self._unsupported():
             raise error(
                 "bad-option",
                 f"cannot honour the session option {', '.join(names)}",
@@ -144,9 +153,10 @@ class SessionOptions:
                 "leave it unset, or use onnxruntime for this session",
             )
         parallel = int(self.execution_mode) == ExecutionMode.ORT_PARALLEL
-        inter_threads = int(self.inter_op_num_threads) or os.cpu_count()
+        # To onnxruntime, a negative count means its default too.
+        inter_threads = max(int(self.inter_op_num_threads), 0) or os.cpu_count()
         settings = {
-            "intra_op_threads": int(self.intra_op_num_threads) or None,
+            "intra_op_threads": max(int(self.intra_op_num_threads), 0) or None,
             "inter_op_threads": inter_threads if parallel else None,
             "optimization": _OPTIMIZATION.get(int(self.graph_optimization_level)),
             "enable_cpu_mem_arena": None if self.enable_cpu_mem_arena else False,

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ortwise/error.hpp>
+
 #include "model/inputs.hpp"
 
 namespace ortwise::python {
@@ -39,9 +41,9 @@ Value to_value(nb::handle object, std::string_view type, const ValueInfo& declar
 }  // namespace
 
 void refuse_type(nb::handle object, const ValueInfo& declared, const char* wanted) {
-  const std::string text = fmt::format("input '{}' takes {}, and a value of type {} came",
-                                       declared.name, wanted, nb::inst_name(object).c_str());
-  throw nb::type_error(text.c_str());
+  throw Error(ErrorCode::bad_input, fmt::format("input '{}' takes {}", declared.name, wanted),
+              fmt::format("a value of type {} came", nb::inst_name(object).c_str()),
+              fmt::format("give it {}", wanted));
 }
 
 Inputs to_inputs(nb::handle feed, const Model& model, Borrowed& borrowed) {

@@ -14,7 +14,7 @@ void import_numpy();
 using Borrowed = std::vector<nb::object>;
 
 /// An array keeps its type, and is copied only if it is not dense. Lists and Python's own scalars
-/// take the declared type. Throws bad_input, or TypeError for what is no value at all.
+/// take the declared type. Throws bad_input.
 [[nodiscard]] Tensor to_tensor(nb::handle object, const ValueInfo& declared, Borrowed& borrowed);
 /// Shares the tensor's elements, unless they are strings.
 [[nodiscard]] nb::object to_array(const Tensor& tensor);

@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import sys
 import threading
 import time
 
@@ -76,6 +77,9 @@ def test_gives_the_named_outputs_in_the_order_asked(tmp_path):
         (None, {"x": X, "z": X}, "there is no input 'z'"),
         (None, {}, "'x' is missing"),
         (None, {"x": [[1], [1, 2]]}, "not an array of float32"),
+        (None, {"x": None}, "'x'"),
+        (None, {"x": {1: 2}}, "takes an array"),
+        (None, {"x": object()}, "takes an array"),
         (["yy"], {"x": X}, "there is no output 'yy'"),
     ],
 )
@@ -109,7 +113,6 @@ def test_misuse_is_a_type_error(relu):
         lambda: session.run("y", {"x": X}),
         lambda: session.run(None, [X]),
         lambda: session.run(None, {0: X}),
-        lambda: session.run(None, {"x": object()}),
         lambda: session.run(None, {"x": X}, "fast"),
         lambda: pickle.dumps(session),
     ]:
@@ -142,6 +145,55 @@ def test_refuses_the_session_options_that_it_cannot_honour(relu, package):
     options.enable_profiling = True
     with pytest.raises(ortwise.Error, match="enable_profiling"):
         ortwise.InferenceSession(relu, options)
+
+
+def test_negative_thread_counts_mean_the_default(relu):
+    options = onnxruntime.SessionOptions()
+    options.execution_mode = onnxruntime.ExecutionMode.ORT_PARALLEL
+    options.intra_op_num_threads = options.inter_op_num_threads = -1
+    threads = ortwise.InferenceSession(relu, options).report().threads
+    assert threads == ortwise.InferenceSession(relu).report().threads
+
+
+def test_an_overridden_dimension_shows_in_the_shapes(relu):
+    options = ortwise.SessionOptions()
+    options.add_free_dimension_override_by_name("n", 2)
+    session = ortwise.InferenceSession(relu, options)
+    assert session.get_inputs()[0].shape == session.get_outputs()[0].shape == [2]
+
+
+def test_refuses_an_address_that_the_worker_could_not_use(relu):
+    def providers(stream):
+        return [("cuda", {"user_compute_stream": stream, "has_user_compute_stream": 1}), CPU]
+
+    with pytest.raises(ortwise.Error, match="user_compute_stream"):
+        ortwise.InferenceSession(relu, providers=providers(0x7F0012345678))
+    assert ortwise.InferenceSession(relu, providers=providers(0)).get_providers() == [CPU]
+
+
+def test_names_the_option_that_is_not_finite(relu):
+    with pytest.raises(ortwise.Error, match="tolerance cannot be nan"):
+        ortwise.InferenceSession(relu, tolerance=float("nan"))
+
+
+def test_keeps_no_second_copy_of_a_model_in_memory(relu):
+    contents = relu.read_bytes()
+    holders = sys.getrefcount(contents)
+    session = ortwise.InferenceSession(contents)
+    assert sys.getrefcount(contents) == holders
+    assert session.run(None, {"x": X})[0].tolist() == [0, 2]
+
+
+def test_runs_where_no_thread_can_start(relu, monkeypatch):
+    """As in an atexit handler, from Python 3.12 on."""
+
+    def refuse(thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    monkeypatch.setattr("ortwise._run_options._mirror._looking", False)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    answer = ortwise.InferenceSession(relu).run(None, {"x": X}, onnxruntime.RunOptions())
+    assert answer[0].tolist() == [0, 2]
 
 
 @pytest.mark.parametrize("package", [ortwise, onnxruntime])
@@ -208,5 +260,6 @@ def test_lists_the_live_sessions(relu):
     before = ortwise.sessions()
     first, second = ortwise.InferenceSession(relu), ortwise.InferenceSession(relu)
     assert ortwise.sessions() == [*before, first, second]
+    assert str(relu) in repr(first)
     del first
     assert ortwise.sessions() == [*before, second]

@@ -3,7 +3,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
+from support import model, save_model
 
 import ortwise
 
@@ -71,9 +73,46 @@ def test_it_describes_itself_as_onnxruntime_does(ort, relu):
     assert (served, *description()) == (1, 0, *patched)
 
 
+@pytest.mark.parametrize("name", ["ocr/det", "silero"])
+def test_outputs_have_the_shapes_that_onnxruntime_infers(ort, name):
+    def shapes(session):
+        return [output.shape for output in session.get_outputs()]
+
+    session = ort.InferenceSession(model(name))
+    patched, declared = shapes(session), shapes(ortwise.sessions()[-1])
+    assert len(reports()) == 1
+    ortwise.unpatch()
+    assert patched == shapes(ort.InferenceSession(model(name))) != declared
+
+
+def test_only_an_open_shape_needs_the_model_again(ort, relu, caplog):
+    (output,) = ort.InferenceSession(relu).get_outputs()
+    relu.unlink()
+    assert (output.name, output.type, caplog.text) == ("y", "tensor(float)", "")
+    assert output.shape == ["n"] and "that it declares" in caplog.text
+
+
+def test_the_working_folder_may_be_gone(ort, relu, monkeypatch):
+    folder = relu.with_name("gone")
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    folder.rmdir()
+    assert is_right(ort.InferenceSession(relu)) and len(reports()) == 1
+
+
+def test_a_run_config_entry_may_change_between_runs(ort, relu):
+    session, options = ort.InferenceSession(relu), ort.RunOptions()
+    session.run(None, {"x": X}, options)
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "abacus:0")
+    with pytest.raises(ortwise.Error, match="abacus"):
+        session.run(None, {"x": X}, options)
+
+
 def test_unpatch_restores_the_classes_and_leaves_open_sessions_working(ort, relu):
     def state():
-        return [dict(vars(kind)) for kind in (ort.InferenceSession, ort.SessionOptions)]
+        return [
+            dict(vars(kind)) for kind in (ort.InferenceSession, ort.SessionOptions, ort.RunOptions)
+        ]
 
     ortwise.unpatch()
     before = state()
@@ -227,6 +266,42 @@ def test_a_sparse_input_goes_to_onnxruntime(ort, relu, caplog):
     with pytest.raises(Exception) as caught:  # noqa: B017
         session.run(None, {"x": sparse})
     assert not isinstance(caught.value, ortwise.Error) and "SparseTensor" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("graph", "x", "reason"),
+    [
+        ("(seq(float[n]) x) => (int64 y) { y = SequenceLength(x) }", [], "empty sequence"),
+        ("(float[n] x) => (float8e4m3fn[n] y) { y = Cast<to = 17>(x) }", X, "float8"),
+        ("(float[n] x) => (float[n] y, int4[n] z) { y = Neg(x) z = Cast<to = 22>(x) }", X, "int4"),
+        ("(float[n] x) => (y) { y = Neg(x) }", X, "undefined"),
+    ],
+)
+def test_values_that_only_onnxruntime_gives_or_takes(ort, tmp_path, caplog, graph, x, reason):
+    def answer():
+        session = ort.InferenceSession(save_model(tmp_path / "m.onnx", f"g {graph}", opset=21))
+        (y,) = session.run(["y"], {"x": x})
+        return y.dtype, y.tolist(), session.get_outputs()[0].type
+
+    patched = answer()
+    ortwise.unpatch()
+    assert patched == answer() and reason in caplog.text
+
+
+def test_a_sparse_output_goes_to_onnxruntime(ort, relu, caplog):
+    proto = onnx.load(relu)
+    parts = map(onnx.numpy_helper.from_array, [X, np.int64([0, 3])], ["s", "indices"])
+    proto.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(*parts, [2, 2]))
+    proto.graph.output.append(onnx.helper.make_sparse_tensor_value_info("s", 1, [2, 2]))
+    _, sparse = ort.InferenceSession(proto.SerializeToString()).run(None, {"x": X})
+    assert sparse.values().tolist() == X.tolist() and "sparse_tensor(float)" in caplog.text
+
+
+def test_a_providers_stream_is_left_to_onnxruntime(ort, relu, caplog):
+    providers = [("CUDAExecutionProvider", {"user_compute_stream": 0x7F0012345678})]
+    with pytest.warns(UserWarning, match="not in available"):
+        session = ort.InferenceSession(relu, providers=providers)
+    assert is_right(session) and reports() == [] and "user_compute_stream" in caplog.text
 
 
 def test_a_failed_hand_over_leaves_the_session_working(ort, relu):

@@ -87,7 +87,7 @@ def test_maps(open_graph):
     }""")
     assert session.run(None, {"x": {"b": 2.5}}) == [[{10: 0, 20: 2.5}]]
     assert session.get_outputs()[0].type == "seq(map(int64,tensor(float)))"
-    with pytest.raises(TypeError, match="takes a dict"):
+    with pytest.raises(ortwise.Error, match="takes a dict"):
         session.run(None, {"x": np.ones(2)})
 
 
