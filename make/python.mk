@@ -6,7 +6,7 @@ everything: python-setup
 bench: bench-python
 
 python-setup:
-	@scripts/install-packages python3-dev
+	@scripts/install-packages patchelf python3-dev
 
 wheel: python-setup $(VENV)/tools
 	CXX=$${CXX:-c++} $(PYTHON) -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir build/dist \

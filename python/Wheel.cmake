@@ -8,13 +8,18 @@ if(APPLE)
   set_target_properties(${binaries} PROPERTIES INSTALL_RPATH @loader_path/lib)
 else()
   set_target_properties(${binaries} PROPERTIES INSTALL_RPATH $ORIGIN/lib)
-  # As needed: only the command then loads libzip, whose OpenSSL must stay out of Python's process.
   set_property(TARGET ${binaries} APPEND PROPERTY
     LINK_OPTIONS LINKER:--disable-new-dtags LINKER:--as-needed)
+  find_program(ORTWISE_PATCHELF patchelf)
+  if(NOT ORTWISE_PATCHELF)
+    message(FATAL_ERROR "The wheel needs patchelf, to rename the libraries that it bundles.\n"
+      "Install it: sudo apt install patchelf")
+  endif()
 endif()
 
 install(TARGETS ${binaries} COMPONENT python DESTINATION ortwise)
 install(CODE "
   set(executables \"$<TARGET_FILE:ortwise_cli>\" \"$<TARGET_FILE:ortwise-worker>\")
   set(modules \"$<TARGET_FILE:ortwise_python>\")
+  set(patchelf \"${ORTWISE_PATCHELF}\")
   include(\"${CMAKE_CURRENT_SOURCE_DIR}/BundleLibraries.cmake\")" COMPONENT python)

@@ -28,6 +28,10 @@ def test_the_wheel(tmp_path):
         libraries = dict(re.findall(r"(\S+) => (\S+)", call("ldd", binary)))
         assert "libc.so.6" in libraries
         for name, file in libraries.items():
-            assert re.fullmatch(SYSTEM, name) or file == str(package / "lib" / name), (binary, name)
+            bundled = name.startswith("ortwise-") and file == str(package / "lib" / name)
+            assert bundled or re.fullmatch(SYSTEM, name), (binary, name)
+
     # Python's ssl must never get the bundled OpenSSL in place of its own.
-    assert "libcrypto" not in call("ldd", module)
+    loaded = call(venv / "bin/python", "-c", "import ortwise, ssl; print(*open('/proc/self/maps'))")
+    (openssl,) = set(re.findall(r"\S+/libcrypto\.so\S*", loaded))
+    assert not openssl.startswith(str(venv))
