@@ -1,6 +1,6 @@
 # As a project of its own, which `make fuzz` builds with clang, this makes the libFuzzer program.
 # As part of ortwise's build, it makes one that feeds the same targets seeded mutations.
-set(targets arrays.cpp documents.cpp machines.cpp models.cpp targets.cpp)
+set(targets arrays.cpp documents.cpp machines.cpp models.cpp structure.cpp targets.cpp)
 
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   cmake_minimum_required(VERSION 3.25)
@@ -28,8 +28,11 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   add_executable(ortwise_fuzz libfuzzer.cpp ${targets})
   target_link_libraries(ortwise_fuzz PRIVATE ortwise_internal ortwise_readers)
 else()
-  # libfuzzer.cpp is not called here. It is compiled so that the linters see it.
-  add_executable(fuzz_mutations mutations.cpp libfuzzer.cpp ${targets})
+  add_executable(fuzz_mutations mutations.cpp ${targets})
   target_compile_options(fuzz_mutations PRIVATE -O0)
   target_link_libraries(fuzz_mutations PRIVATE ortwise ortwise_internal)
+
+  # Only for the linters to see.
+  add_library(fuzz_entry OBJECT libfuzzer.cpp)
+  target_link_libraries(fuzz_entry PRIVATE ortwise_internal)
 endif()

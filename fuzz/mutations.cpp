@@ -1,14 +1,13 @@
 // fuzz_mutations TARGET COUNT SEED...: gives a target each seed, and COUNT mutations of them that
 // are the same on every run. It leaves an input that fails in ./finding.
 
-#include <algorithm>
 #include <array>
-#include <random>
 #include <string>
 #include <vector>
 
 #include <fmt/core.h>
 
+#include "structure.hpp"
 #include "targets.hpp"
 
 namespace ortwise::fuzz {
@@ -22,22 +21,25 @@ constexpr auto awkward = std::to_array<std::string_view>(
 
 class Mutator {
  public:
-  explicit Mutator(const std::vector<std::string>& seeds) : seeds_(seeds) {}
+  Mutator(std::string_view target, const std::vector<std::string>& seeds)
+      : target_(target), seeds_(seeds) {}
 
   std::string next() {
     std::string bytes = seed();
-    for (std::size_t left = 1 + below(3); left > 0 && !bytes.empty(); --left) change(bytes);
+    for (std::size_t left = 1 + below(3); left > 0; --left) {
+      mutate(target_, bytes, chance_, [&](std::string& part) { change(part); });
+    }
     return bytes;
   }
 
  private:
-  // The standard's distributions differ between libraries.
-  std::size_t below(std::size_t limit) { return random_() % limit; }
-  const std::string& seed() { return seeds_[below(seeds_.size())]; }
+  std::size_t below(std::size_t limit) { return chance_.below(limit); }
+  const std::string& seed() { return chance_.among(seeds_); }
 
   void change(std::string& bytes) {
+    if (bytes.empty()) return;
     const std::size_t at = below(bytes.size());
-    const std::string_view word = awkward.at(below(awkward.size()));
+    const std::string_view word = chance_.among(awkward);
     const std::string& other = seed();
     const std::size_t from = below(other.size() + 1);
     switch (below(8)) {
@@ -51,8 +53,9 @@ class Mutator {
     }
   }
 
+  std::string_view target_;
   const std::vector<std::string>& seeds_;
-  std::mt19937_64 random_{1};
+  Chance chance_{1};
 };
 
 int run(const std::vector<std::string>& arguments) {
@@ -75,7 +78,7 @@ int run(const std::vector<std::string>& arguments) {
       fmt::print("refused {}\n", arguments[i]);
     }
   }
-  Mutator mutator(seeds);
+  Mutator mutator(arguments[1], seeds);
   for (auto left = std::stoul(arguments[2]); left > 0; --left) {
     if (attempt(mutator.next())) ++accepted;
   }

@@ -49,7 +49,7 @@ os::Path put(const os::Path& file, std::string_view bytes) {
   // Some file systems write a truncated file to the disk at once.
   std::error_code ignored;
   remove(file, ignored);
-  std::ofstream(file, std::ios::binary).write(bytes.data(), std::ssize(bytes));
+  std::ofstream(file, std::ios::binary) << bytes;
   return file;
 }
 

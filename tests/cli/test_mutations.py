@@ -1,5 +1,6 @@
 """The fuzz targets' properties hold for their seeds, and for seeded mutations of them."""
 
+import os
 import subprocess
 import sys
 
@@ -32,7 +33,9 @@ def seeds(tmp_path_factory):
 def test_properties_hold(tmp_path, seeds, target):
     files = sorted((seeds / target).iterdir())
     command = [BUILD / "bin/fuzz_mutations", target, str(COUNTS[target]), *files]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=600)
+    # Some targets write a file for every input.
+    env = {**os.environ, "TMPDIR": "/dev/shm"} if os.path.isdir("/dev/shm") else None
+    result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, timeout=600)
     assert result.returncode == 0, f"see {tmp_path / 'finding'}: {result.stderr}"
     # Seeds or mutants that were all refused at the door would test little.
     assert b"refused" not in result.stdout
