@@ -73,6 +73,16 @@ bool JsonBuilder::parse_error(std::size_t /*place*/, const std::string& token,
   if (contains(what, "invalid literal") && (token.ends_with('\xE2') || token.ends_with('\xC2'))) {
     throw Refused(cause, "replace typographic quotes, dashes and spaces with plain ones");
   }
+  const bool is_foreign_word = contains(what, "invalid literal") || contains(what, "digit after");
+  if (is_foreign_word && token.ends_with('`')) {
+    throw Refused(cause, "remove the lines of backticks around it");
+  }
+  // What Python prints or dumps: 'text', True, False, None, NaN, Infinity.
+  if (is_foreign_word && !token.empty() && contains("'TFNI", {&token.back(), 1})) {
+    throw Refused(cause,
+                  "write text in double quotes, and true, false and null in lower case; JSON has "
+                  "no NaN or Infinity");
+  }
   if (contains(what, "unexpected '}'; expected string") ||
       contains(what, "unexpected ']'; expected '['")) {
     throw Refused(cause, "leave no comma after the last item");

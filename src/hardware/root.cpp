@@ -183,7 +183,10 @@ Access Root::access(const os::Path& node) const {
 
 std::optional<std::string> Root::variable(const std::string& name) const {
   if (live_) return os::raw_variable(name);
-  for (const std::string& line : split(text(variables_file), '\n')) {
+  // Unlike the kernel's files, this one may have been through an editor.
+  std::string lines = decode_text(text(variables_file));
+  std::ranges::replace(lines, '\r', '\n');
+  for (const std::string& line : split(lines, '\n')) {
     if (line.starts_with(name + '=')) return line.substr(name.size() + 1);
   }
   return std::nullopt;

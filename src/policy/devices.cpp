@@ -86,8 +86,9 @@ std::optional<Pick> best_device(const DeviceRule& rule, const ModelInfo& model, 
   const char* merit = "is discrete";
   if (fits(model, *best.device) && !fits(model, *first.device)) merit = "has room for the model";
   if (first.ordinal == best.ordinal) merit = "is the first that can be used";
-  return Pick{best.ordinal,
-              fmt::format("device {} ({}) {}", best.ordinal, best.device->name, merit)};
+  // A host file need not name its devices.
+  const std::string name = best.device->name.empty() ? "" : " (" + best.device->name + ')';
+  return Pick{best.ordinal, fmt::format("device {}{} {}", best.ordinal, name, merit)};
 }
 
 }  // namespace ortwise::policy

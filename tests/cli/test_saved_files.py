@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 
+import numpy as np
+import onnx
 import pytest
-from support import ROOT, save_model
+from support import ROOT, runtime, save_model
 
 # Their keys are ONNX Runtime's or the model's.
 FOREIGN = {"raw", "entries", "fixed_dimensions", "shapes", "cpu_operators", "labels"}
@@ -80,6 +82,42 @@ def test_every_form_gives_the_clean_result(ortwise, model, kind, mark):
         assert read(ortwise, model, kind, form(document)) == clean, name
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_recording_s_variables_may_be_edited_anywhere(ortwise, tmp_path, encoding, newline):
+    for name in ("dev/nvidiactl", "dev/nvidia0", "proc/driver/nvidia/gpus/1/x", "ortwise/x"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    lines = f"CUDA_VISIBLE_DEVICES=7{newline}TPU_VISIBLE_CHIPS=0{newline}"
+    (tmp_path / "proc/driver/nvidia/gpus/1/information").write_text("Model: A100")
+    (tmp_path / "ortwise/environment").write_bytes(lines.encode(encoding))
+    (card,) = ortwise.json("devices", "--sysroot", ".")["devices"]
+    assert card["reason"] == "it is hidden by CUDA_VISIBLE_DEVICES=7"
+
+
+def test_a_host_file_need_not_name_its_devices(ortwise, model):
+    content = HOST.read_bytes().replace(b'"name": "NVIDIA A100",', b"")
+    assert "device 1 is the first" in read(ortwise, model, "host", content)["chain"][0]["reason"]
+
+
+def test_every_path_may_have_spaces_and_any_letters(ortwise, model):
+    folder = model.parent
+    proto = onnx.load(save_model(model, "g (float[2] x) => (float[2] y) { y = Add(x, w) }"))
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([1, 2]), "w"))
+    onnx.save(proto, model, save_as_external_data=True, location="Gewichte ü", size_threshold=0)
+    assert (folder / "Gewichte ü").exists()
+    (folder / "lib é").symlink_to(runtime("openvino"))
+    (folder / "é .json").write_text('{"providers": [{"kind": "openvino", "device_type": "CPU"}]}')
+    np.save(folder / "入 力.npy", np.float32([10, 20]))
+    ortwise.env["ORTWISE_RUNTIME_PATH"] = str(folder / "lib é")
+    ortwise.env["ORTWISE_CACHE_DIR"] = str(folder / "мой кэш")
+    flags = ["--config", folder / "é .json", "--input", folder / "入 力.npy"]
+    report = ortwise.json("run", model, *flags, "--output", folder / "出 力.npz")
+    assert (report["provider"], report["verification"]["status"]) == ("openvino", "verified")
+    assert np.load(folder / "出 力.npz")["y"].tolist() == [11, 22]
+    assert any((folder / "мой кэш").iterdir())
+
+
 def test_bytes_that_are_not_printable_text_are_escaped(ortwise):
     name = "é😀".encode() + b"\xe9\xc2\x9b\xed\xa0\x80\xc0\xaf\xf0\x9f"
     message = ortwise("inspect", os.fsdecode(name), status=2).stderr
@@ -106,6 +144,11 @@ def test_a_sidecar_s_ending_may_have_any_case(ortwise, model):
         (b'{"policy": "default", "Policy": "platform"}', "twice"),
         (b'{"policy": "default",}', "comma"),
         (b'{"fallback": ["cpu",]}', "comma"),
+        (b'```json\n{"policy": "default"}\n```', "backticks"),
+        (b"{'policy': 'default'}", "double quotes"),
+        (b'{"session": {"memory_pattern": True}}', "lower case"),
+        (b'{"version": NaN}', "no NaN"),
+        (b'{"version": -Infinity}', "no NaN"),
         (b'{"Version": 2.0}', "version 2"),
         (b'{"session": {"intra_op_threads": 1.5}}', "whole number"),
     ],
