@@ -145,17 +145,6 @@ def _is_foreign(value: object) -> bool:
     return type(value).__module__.startswith("onnxruntime")
 
 
-def _beyond_ortwise(served: Served, feed: Any) -> str:
-    """Why onnxruntime may run these inputs although ortwise could not; empty if it would not."""
-    if any(map(_is_foreign, feed.values())):
-        return "an input is a SparseTensor, or an OrtValue that numpy cannot hold"
-    for declared in served.session.get_inputs():
-        value = feed.get(declared.name)
-        if "seq(" in declared.type and isinstance(value, list) and not value:
-            return f"the input '{declared.name}' is an empty sequence"
-    return ""
-
-
 def _run(original: Function) -> Function:
     def run(self: Any, output_names: Any, input_feed: Any, run_options: Any = None) -> Any:
         served = self.__dict__.get(_KEY)
@@ -166,8 +155,9 @@ def _run(original: Function) -> Function:
                 try:
                     outputs = served.session.run(output_names, input_feed, run_options)
                 except Exception:
-                    if not (reason := _beyond_ortwise(served, input_feed)):
+                    if not any(map(_is_foreign, input_feed.values())):
                         raise
+                    reason = "an input is a SparseTensor, or an OrtValue that numpy cannot hold"
                 else:
                     if served.recorder is not None:
                         served.recorder.offer(input_feed)

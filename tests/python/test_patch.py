@@ -271,7 +271,6 @@ def test_a_sparse_input_goes_to_onnxruntime(ort, relu, caplog):
 @pytest.mark.parametrize(
     ("graph", "x", "reason"),
     [
-        ("(seq(float[n]) x) => (int64 y) { y = SequenceLength(x) }", [], "empty sequence"),
         ("(float[n] x) => (float8e4m3fn[n] y) { y = Cast<to = 17>(x) }", X, "float8"),
         ("(float[n] x) => (float[n] y, int4[n] z) { y = Neg(x) z = Cast<to = 22>(x) }", X, "int4"),
         ("(float[n] x) => (y) { y = Neg(x) }", X, "undefined"),

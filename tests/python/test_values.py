@@ -78,6 +78,7 @@ def test_strings(identity):
 def test_sequences(identity):
     answer = identity("seq(float[n])")([np.ones(2, np.float32), [3]])
     assert [item.tolist() for item in answer] == [[1, 1], [3]]
+    assert identity("seq(float[n])")([]) == []
 
 
 def test_maps(open_graph):
