@@ -1,7 +1,6 @@
 """Lists of providers, as onnxruntime takes them."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,12 +9,6 @@ from ._error import error
 Provider = str | tuple[str, Mapping[str, Any]]
 Providers = Sequence[Provider] | None
 ProviderOptions = Sequence[Mapping[str, Any]] | None
-
-# Their values point into this process, and the worker that tries a provider is another.
-_ADDRESS_KEY = re.compile(
-    r"user_compute_stream|\w+_external_(alloc|free|empty_cache)|context"
-    r"|(.*\.)?(dawnProcTable|webgpuDevice|webgpuInstance)"
-)
 
 
 def provider_list(
@@ -51,16 +44,7 @@ def _pair(provider: Any) -> tuple[str, dict[str, str]]:
 
 
 def as_text(options: Mapping[str, Any]) -> dict[str, str]:
-    texts = {
+    return {
         str(key): os.fspath(value) if isinstance(value, os.PathLike) else str(value)
         for key, value in options.items()
     }
-    for key, text in texts.items():
-        if _ADDRESS_KEY.fullmatch(key) and text not in ("", "0"):
-            raise error(
-                "bad-option",
-                f"cannot honour the provider option {key}",
-                "it is an address in this process, and providers are tried in another",
-                "leave it out, or use onnxruntime for this session",
-            )
-    return texts

@@ -1,6 +1,7 @@
 #include "providers/options.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -12,6 +13,10 @@
 namespace ortwise::providers {
 namespace {
 
+constexpr std::array address_key_endings{"_external_alloc",       "_external_free",
+                                         "_external_empty_cache", "dawnProcTable",
+                                         "webgpuDevice",          "webgpuInstance"};
+
 const OptionSpec* option_with_key(const ProviderSpec& spec, std::string_view key) {
   const auto found = std::ranges::find_if(spec.options, [&](const OptionSpec& option) {
     return option.ort_key == key && option.shorthand_for.empty();
@@ -19,10 +24,19 @@ const OptionSpec* option_with_key(const ProviderSpec& spec, std::string_view key
   return found == spec.options.end() ? nullptr : &*found;
 }
 
+bool holds_an_address(std::string_view key) {
+  return key == "context" || key == "user_compute_stream" ||
+         std::ranges::any_of(address_key_endings, [&](auto end) { return key.ends_with(end); });
+}
+
 std::string normalized_raw(const ProviderSpec& spec, const std::string& key,
                            const std::string& text, Source source) {
   if (key.empty() || key.find('\0') != std::string::npos) {
     refuse(source, quote(key) + " cannot be a key", "name the option that is meant");
+  }
+  if (holds_an_address(key) && !text.empty() && text != "0") {
+    refuse(source, quote(key) + " is an address in this process, and trials run in another",
+           "leave it out, or use ONNX Runtime itself for this session");
   }
   const OptionSpec* known = option_with_key(spec, key);
   OptionSpec option = known != nullptr ? *known : OptionSpec{};

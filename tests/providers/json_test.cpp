@@ -131,6 +131,7 @@ TEST(ProviderJson, MistakesNameTheFileAndTheKey) {
       read_provider,
       {{R"({"kind": "cuda", "devce_id": null})", bad_option, "did you mean 'device_id'"},
        {R"({"kind": "cuda", "device_id": "1"})", bad_option, "whole number"},
+       {R"({"kind": "cuda", "raw": {"gpu_external_alloc": "4096"}})", bad_option, "an address"},
        {R"({"kind": "cuda", "device_id": 1.5})", bad_option, "and is 1.5"},
        {R"({"kind": "cuda", "device_id": true})", bad_option, "whole number"},
        {R"({"kind": "cuda", "gpu_mem_limit": 9223372036854775808})", bad_option, "whole number"},
