@@ -4,11 +4,15 @@
 
 #include "base/text.hpp"
 #include "doctor/checks.hpp"
-#include "os/file_state.hpp"
+#include "plans/shelf.hpp"
 #include "runtime/registry.hpp"
+#include "store/trust.hpp"
+#include "store/upkeep.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
+
+using Parts = std::vector<os::Path>;
 
 // Less than a small model's optimised copy.
 constexpr std::uintmax_t least_room = std::uintmax_t{64} << 20U;
@@ -24,7 +28,30 @@ std::string write_failure(const os::Path& folder) {
   }
 }
 
-Findings check_folder(const os::Path& folder, const char* name, const char* consequence) {
+// The folder itself, and then what the store reads from it. The user may keep other files there.
+std::optional<std::string> exposure_of(const os::Path& folder, const Parts& parts) {
+  auto exposure = store::distrust(folder, folder);
+  for (const os::Path& part : parts) {
+    if (!exposure) exposure = store::distrust(folder / part, folder);
+  }
+  return exposure;
+}
+
+Parts parts_of_cache() {
+  Parts parts(store::record_kinds.begin(), store::record_kinds.end());
+  parts.insert(parts.end(), {store::optimised_models, store::compiled_models});
+  return parts;
+}
+
+Parts parts_of_data() {
+  if (store::data_folder().empty()) return {};
+  Parts parts{runtime::added_list(), runtime::install_root()};
+  for (const plans::Shelved& shelved : plans::all_shelved()) parts.push_back(shelved.file);
+  return parts;
+}
+
+Findings check_folder(const os::Path& folder, const Parts& parts, const char* name,
+                      const char* consequence) {
   Finding finding{.severity = Severity::warning,
                   .code = "store-unwritable",
                   .evidence = {consequence},
@@ -56,15 +83,21 @@ Findings check_folder(const os::Path& folder, const char* name, const char* cons
     finding.summary = fmt::format("{} cannot be written: {}", title, failure);
     return {finding};
   }
-  auto exposure = os::open_to_others(folder);
-  if (!exposure) exposure = os::not_ours(folder);
+  const auto exposure = exposure_of(folder, parts);
   if (!exposure) return {};
   return {{.severity = Severity::warning,
            .code = "store-exposed",
            .summary = fmt::format("{} is not trusted: {}", title, *exposure),
            .evidence = {consequence},
-           .remedy = "take others' permission away with chmod go-w, or set ORTWISE_CACHE_DIR to a "
-                     "folder of your own"}};
+           .remedy = "make that path your own and take others' permission away with chmod go-w, or "
+                     "set ORTWISE_CACHE_DIR to a folder of your own"}};
+}
+
+// An exposure's summary ends in the path that is at fault.
+bool share_a_cause(const Finding& one, const Finding& other) {
+  return one.code == other.code &&
+         (one.code != "store-exposed" ||
+          other.summary.ends_with(one.summary.substr(one.summary.rfind(": "))));
 }
 
 }  // namespace
@@ -72,17 +105,18 @@ Findings check_folder(const os::Path& folder, const char* name, const char* cons
 Findings check_store(const Subject& subject) {
   Findings findings;
   if (subject.options.cache) {
-    findings = check_folder(store::cache_folder(), "cache",
+    findings = check_folder(store::cache_folder(), parts_of_cache(), "cache",
                             "every start repeats its trials and compiles the model again");
   }
-  for (const Finding& finding :
-       check_folder(store::data_folder(), "data", "plans and added runtimes cannot be kept")) {
-    if (!findings.empty() && findings.front().code == finding.code) {
+  for (const Finding& finding : check_folder(store::data_folder(), parts_of_data(), "data",
+                                             "plans and added runtimes cannot be kept")) {
+    if (!findings.empty() && share_a_cause(findings.front(), finding)) {
       findings.front().evidence.push_back(finding.evidence.front());
     } else {
       findings.push_back(finding);
     }
   }
+  if (store::data_folder().empty() || store::distrust(runtime::added_list())) return findings;
   try {
     static_cast<void>(runtime::added_paths());
   } catch (const Error& error) {

@@ -37,19 +37,21 @@ void expect_trusted(const os::Path& path) {
 
 template <class Change>
 void change_list(Change change) {
-  expect_trusted(data_file("runtimes.json"));
+  expect_trusted(added_list());
   store::make_folder(data_file(""));
   const auto lock = os::FileLock::acquire(data_file("runtimes.lock"), /*wait=*/true);
   std::vector<os::Path> paths = added_paths();
   change(paths);
-  store::write_record(data_file("runtimes.json"), {{"added", paths}}, /*durable=*/true);
+  store::write_record(added_list(), {{"added", paths}}, /*durable=*/true);
 }
 
 }  // namespace
 
+os::Path added_list() { return data_file("runtimes.json"); }
+
 std::vector<os::Path> added_paths() {
   if (store::data_folder().empty()) return {};
-  const os::Path file = data_file("runtimes.json");
+  const os::Path file = added_list();
   if (!os::stamp(file)) return {};
   expect_trusted(file);
   return store::read_record(file).value("added", std::vector<os::Path>());
@@ -85,11 +87,15 @@ void seal_installed(const os::Path& folder) {
   });
 }
 
+std::optional<std::string> flaw_in_installed(const os::Path& folder) {
+  if (auto exposure = store::distrust(folder)) return exposure;
+  return store::has_seal(folder) ? store::damage_in(folder, store::Check::quick) : std::nullopt;
+}
+
 std::vector<os::Path> sound_installed_folders() {
   auto folders = installed_folders();
   std::erase_if(folders, [](const os::Path& folder) {
-    auto flaw = store::distrust(folder);
-    if (!flaw && store::has_seal(folder)) flaw = store::damage_in(folder, store::Check::quick);
+    const auto flaw = flaw_in_installed(folder);
     if (!flaw) return false;
     const std::string warning = fmt::format(
         "the runtime in {} is not used: {}; get it again with 'ortwise runtimes install'",

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "os/files.hpp"
@@ -7,6 +9,8 @@
 // The runtimes that the user added or installed. They are data, and never evicted.
 namespace ortwise::runtime {
 
+/// The file that lists them. Throws io if the user has no data folder.
+[[nodiscard]] os::Path added_list();
 /// In the order of adding. Throws if the list is damaged.
 [[nodiscard]] std::vector<os::Path> added_paths();
 void add_path(const os::Path& path);
@@ -18,7 +22,9 @@ bool remove_path(const os::Path& path);
 [[nodiscard]] std::vector<os::Path> installed_folders();
 /// Checksums the libraries of a wheel that has just been installed. Throws io.
 void seal_installed(const os::Path& folder);
-/// Leaves out, with a warning, those that are damaged or that others could have changed.
+/// That it is damaged, or that others could have changed it; unset if it is sound.
+[[nodiscard]] std::optional<std::string> flaw_in_installed(const os::Path& folder);
+/// Leaves out, with a warning, those that have a flaw.
 [[nodiscard]] std::vector<os::Path> sound_installed_folders();
 
 }  // namespace ortwise::runtime

@@ -55,9 +55,7 @@ Json read_record(const os::Path& file) {
 
 Cache::Cache(bool enabled) : root_(enabled ? cache_folder() : os::Path()) {
   if (root_.empty()) return;
-  auto exposure = os::open_to_others(root_);
-  if (!exposure) exposure = os::not_ours(root_);
-  if (exposure) {
+  if (const auto exposure = distrust(root_, root_)) {
     log_once(LogLevel::warning, "cache " + root_.string(),
              fmt::format("the cache is not used, because {}; set ORTWISE_CACHE_DIR to a folder of "
                          "your own",

@@ -21,8 +21,8 @@ std::optional<std::string> not_ours_from(const os::Path& root, const os::Path& p
 
 }  // namespace
 
-std::optional<std::string> distrust(const os::Path& path) {
-  const auto exposure = not_ours_from(data_folder(), path);
+std::optional<std::string> distrust(const os::Path& path, const os::Path& root) {
+  const auto exposure = not_ours_from(root, path);
   return exposure ? exposure : os::open_to_others(path);
 }
 

@@ -70,8 +70,7 @@ void remove_if_older(const os::Path& file, std::chrono::seconds age) {
 }
 
 void remove_old_records(const Cache& cache) {
-  for (const char* kind :
-       {"drivers", "fingerprints", "plugins", "runtimes", "unsavable", "verdicts"}) {
+  for (const char* kind : record_kinds) {
     for (const os::Path& file : entries(cache, kind, ".json")) {
       remove_if_older(file, std::chrono::days(180));
     }

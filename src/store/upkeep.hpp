@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -10,6 +11,8 @@ namespace ortwise::store {
 
 inline constexpr const char* optimised_models = "optimised";
 inline constexpr const char* compiled_models = "compiled";
+inline constexpr std::array record_kinds{"drivers",  "fingerprints", "plugins",
+                                         "runtimes", "unsavable",    "verdicts"};
 
 /// With its parents, for this user alone. Throws io.
 void make_folder(const os::Path& folder);
