@@ -1,3 +1,4 @@
+#include "base/text.hpp"
 #include "diagnose/image.hpp"
 #include "runtime/binary.hpp"
 
@@ -9,7 +10,8 @@ std::optional<Image> read_pe(std::string_view bytes) {
   if (!bytes.starts_with("MZ") || runtime::number(bytes, header, 4) != signature) return {};
   Image image;
   for (const std::uint64_t offset : runtime::dll_imports(bytes, most_entries)) {
-    std::string name = text_at(bytes, offset);
+    // On Windows, a path cannot be made of bytes that are not UTF-8.
+    std::string name = printable(text_at(bytes, offset));
     if (!name.empty()) image.needed.push_back(std::move(name));
   }
   return image;

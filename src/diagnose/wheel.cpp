@@ -16,6 +16,8 @@ Record read_record(std::string_view text) {
     if (fields.size() != 3 || !fields[1].starts_with(algorithm)) continue;
     const auto size = hardware::parse_unsigned(fields[2]);
     if (!size || !fields[0].starts_with("onnxruntime/") || contains(fields[0], "..")) continue;
+    // On Windows, a path cannot be made of bytes that are not UTF-8.
+    if (fields[0] != printable(fields[0])) continue;
     record[fields[0]] = {fields[1].substr(algorithm.size()), *size};
   }
   return record;
@@ -28,7 +30,7 @@ std::vector<Wheel> runtime_wheels(const os::Path& site) {
       const auto parts = split(folder.stem().string(), '-');
       if (folder.extension() != ".dist-info" || parts.size() != 2) continue;
       Wheel wheel{parts[0], parts[1],
-                  read_record(os::try_read_file(folder / "RECORD").value_or(""))};
+                  read_record(os::try_read_file(folder / "RECORD").value_or("")), folder};
       std::ranges::replace(wheel.name, '_', '-');
       if (!wheel.files.empty()) wheels.push_back(std::move(wheel));
     }

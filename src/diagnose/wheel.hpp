@@ -29,6 +29,8 @@ struct Wheel {
   std::string name;
   std::string version;
   Record files;
+  /// Its .dist-info.
+  os::Path folder;
 };
 
 /// The wheels that pip believes to have installed the package `onnxruntime` in that folder.

@@ -11,6 +11,8 @@
 #include "diagnose/wording.hpp"
 #include "doctor/checks.hpp"
 #include "os/paths.hpp"
+#include "os/system.hpp"
+#include "runtime/places.hpp"
 
 // Every flavour of ONNX Runtime installs the same package, and pip lets one overwrite another.
 namespace ortwise::doctor_checks {
@@ -69,6 +71,43 @@ std::vector<std::string> lost_libraries(const os::Path& site, const Wheel& wheel
   return names;
 }
 
+// The pip that manages that folder, since a bare `pip` may belong to another environment. Empty for
+// a folder that --target filled.
+std::string pip_for(const os::Path& site) {
+  const auto active = runtime::python_package_folders();
+  const auto is_site = [&](const os::Path& folder) {
+    std::error_code ignored;
+    return equivalent(folder, site, ignored);
+  };
+  if (!active.empty() && is_site(active.front())) return "pip";
+  const os::Path above = site.parent_path();
+  for (const os::Path& python :
+       {above.parent_path().parent_path() / "bin" / above.filename(),
+        above.parent_path() / "Scripts/python.exe", above.parent_path() / "python.exe"}) {
+    // Not `python -m pip`, since an environment need not have a pip of its own.
+    if (site.filename() == "site-packages" && os::stamp(python)) {
+      return "pip --python " + diagnose::shell_word(python);
+    }
+  }
+  return std::ranges::any_of(active, is_site) ? "pip" : "";
+}
+
+// Leaves only `keep` in that folder. Its release stays, as a newer one may need another CUDA.
+std::string reinstall(const os::Path& site, const std::vector<Wheel>& wheels, const Wheel& keep) {
+  const std::string wanted = diagnose::shell_word(keep.name + "==" + keep.version);
+  std::vector<std::string> words;
+  if (const std::string pip = pip_for(site); !pip.empty()) {
+    for (const Wheel& wheel : wheels) diagnose::add_once(words, diagnose::shell_word(wheel.name));
+    return fmt::format("{0} uninstall -y {1} && {0} install {2}", pip, join(words, " "), wanted);
+  }
+  if (os::stamp(site / "onnxruntime")) words.push_back(diagnose::shell_word(site / "onnxruntime"));
+  for (const Wheel& wheel : wheels) words.push_back(diagnose::shell_word(wheel.folder));
+  // PowerShell's lists have commas.
+  return fmt::format("rm -r {} && pip install --no-deps --target {} {}",
+                     join(words, os::platform() == "windows" ? ", " : " "),
+                     diagnose::shell_word(site), wanted);
+}
+
 Finding overlap(const os::Path& site, const std::vector<Wheel>& wheels,
                 const std::vector<std::string>& names) {
   const std::set<std::string> paths = contested(wheels);
@@ -93,11 +132,10 @@ Finding overlap(const os::Path& site, const std::vector<Wheel>& wheels,
       fmt::format("{} are installed over each other, and {}", diagnose::listed(names), outcome);
   // The other flavours have the CPU provider too.
   const std::string& keep = names[names.front() == "onnxruntime" ? 1 : 0];
-  std::vector<std::string> words(names.size());
-  std::ranges::transform(names, words.begin(), diagnose::shell_word);
   finding.remedy =
-      fmt::format("remove all, then install one: pip uninstall -y {} && pip install {}",
-                  join(words, " "), diagnose::shell_word(keep));
+      "remove all, then install one: " +
+      reinstall(site, wheels,
+                *std::ranges::find(wheels.rbegin(), wheels.rend(), keep, &Wheel::name));
   return finding;
 }
 
@@ -117,8 +155,7 @@ Findings check_site(const os::Path& site) {
                                   diagnose::listed(lost_libraries(site, wheel))),
            .evidence = {"in " + site.string(),
                         "uninstalling another flavour deletes the files that they shared"},
-           .remedy = "pip install --force-reinstall --no-deps " +
-                     diagnose::shell_word(wheel.name + "==" + wheel.version)}};
+           .remedy = "install it again: " + reinstall(site, wheels, wheel)}};
 }
 
 }  // namespace
