@@ -9,7 +9,7 @@
 #include "os/system.hpp"
 #include "providers/catalogue.hpp"
 #include "session/request.hpp"
-#include "trial/trial.hpp"
+#include "trial/causes.hpp"
 
 namespace ortwise::cli {
 namespace {
@@ -54,8 +54,9 @@ Status status_of(const ProviderSpec& spec, const host::Machine& machine) {
       status.remedy = verdict.remedy;
     }
   } catch (const worker::Lost& lost) {
-    status.reason = lost.what();
-    status.remedy = trial::verdict_on(lost).remedy;
+    const trial::Verdict verdict = trial::verdict_on(lost, candidate);
+    status.reason = verdict.reason;
+    status.remedy = verdict.remedy;
   }
   return status;
 }

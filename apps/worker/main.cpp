@@ -1,5 +1,6 @@
 #include "host/drivers.hpp"
 #include "host/plugins.hpp"
+#include "host/vetting.hpp"
 #include "trial/jobs.hpp"
 #include "worker/client.hpp"
 
@@ -7,5 +8,6 @@ int main() {
   ortwise::worker::Jobs jobs = ortwise::trial::engine_jobs();
   jobs[ortwise::host::list_plugin_job] = ortwise::host::list_plugin;
   jobs[ortwise::host::ask_driver_job] = ortwise::host::answer_for_driver;
+  jobs[ortwise::host::load_runtime_job] = ortwise::host::load_runtime_here;
   return ortwise::worker::serve(std::move(jobs));
 }

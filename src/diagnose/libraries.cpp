@@ -167,4 +167,12 @@ std::vector<Finding> library_findings(const os::Path& file, const std::string& c
   return library_findings(resolve(os::real_path(file, ignored), loader), loader, cause, nullptr);
 }
 
+std::vector<Finding> runtime_obstacles(const os::Path& file, const std::string& reason) {
+  // Those were judged by their size, and so may be anything.
+  if (contains(reason, "1 MiB")) return {};
+  std::vector<Finding> findings = library_findings(file, reason);
+  std::erase_if(findings, std::not_fn(is_obstacle));
+  return findings;
+}
+
 }  // namespace ortwise::diagnose

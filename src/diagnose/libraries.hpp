@@ -25,6 +25,10 @@ namespace ortwise::diagnose {
 /// The same for a runtime or a plugin, as this process would load it.
 [[nodiscard]] std::vector<Finding> library_findings(const os::Path& file, const std::string& cause);
 
+/// What keeps a runtime from loading that was rejected for `reason`; empty if its files do not say.
+[[nodiscard]] std::vector<Finding> runtime_obstacles(const os::Path& file,
+                                                     const std::string& reason);
+
 [[nodiscard]] inline bool is_obstacle(const Finding& finding) {
   return finding.severity != Severity::info;
 }

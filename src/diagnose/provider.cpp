@@ -124,6 +124,20 @@ std::vector<Finding> library_obstacles(const Libraries& libraries, const std::st
   return findings;
 }
 
+std::optional<Finding> missing_vulkan(const hardware::AskDriver& ask) {
+  // Elsewhere WebGPU stands on Direct3D or Metal.
+  if (os::platform() != "linux") return std::nullopt;
+  const auto answer = ask(hardware::Driver::vulkan);
+  if (answer && !(answer->problem.empty() && answer->adapters.empty())) return std::nullopt;
+  return Finding{.severity = Severity::warning,
+                 .code = "vulkan-missing",
+                 .summary = answer ? "Vulkan has no driver" : "libvulkan.so.1 is missing",
+                 .remedy =
+                     "install Vulkan's loader and the GPU's driver (on Debian, libvulkan1 with "
+                     "mesa-vulkan-drivers or NVIDIA's driver); in Docker add --device /dev/dri, "
+                     "or --gpus all -e NVIDIA_DRIVER_CAPABILITIES=all"};
+}
+
 std::string present_products(const Libraries& libraries) {
   std::vector<std::string> present;
   std::vector<std::string> absent;
@@ -145,7 +159,8 @@ const Provider& failed_provider(const Candidate& candidate, const Error& error) 
 }
 
 Diagnosis diagnose_failure(const Candidate& candidate, const Provider& provider,
-                           const std::string& cause, const Host& host, const hardware::Root& root) {
+                           const std::string& cause, const Host& host, const hardware::Root& root,
+                           const hardware::AskDriver& ask) {
   const Libraries libraries(candidate, providers::spec_of(provider));
   const std::vector<Device> devices = devices_of(provider, host);
   Diagnosis diagnosis{.present = present_products(libraries)};
@@ -162,6 +177,9 @@ Diagnosis diagnose_failure(const Candidate& candidate, const Provider& provider,
     // Whatever mends the device or the driver also brings the driver's library.
     if (broken_earlier && finding.code == "driver-missing") continue;
     findings.push_back(std::move(finding));
+  }
+  if (findings.empty() && provider.name == "webgpu") {
+    if (auto missing = missing_vulkan(ask)) findings.push_back(std::move(*missing));
   }
   for (Finding& finding : findings) finding.provider = provider.name;
   return diagnosis;
@@ -184,23 +202,19 @@ std::vector<Finding> latent_findings(const Candidate& candidate, const Provider&
   return findings;
 }
 
-std::optional<Error> explained(const Error& error, const Candidate& candidate) {
+std::optional<Error> explained(const Error& error, const Candidate& candidate,
+                               const hardware::AskDriver& ask) {
   if (candidate.runtime.empty()) return std::nullopt;
   const auto root = hardware::Root::live();
   Host host{.platform = std::string(os::platform())};
-  hardware::detect_devices(root, host);
-  const Diagnosis diagnosis =
-      diagnose_failure(candidate, failed_provider(candidate, error), error.cause(), host, root);
+  // Of the drivers, only NVML can overrule what the files say of a device.
+  hardware::detect_devices(root, host, [&](hardware::Driver driver) {
+    return driver == hardware::Driver::nvml ? ask(driver) : std::nullopt;
+  });
+  const Diagnosis diagnosis = diagnose_failure(candidate, failed_provider(candidate, error),
+                                               error.cause(), host, root, ask);
   if (diagnosis.findings.empty()) return std::nullopt;
-  std::vector<std::string> causes;
-  std::vector<std::string> remedies;
-  for (const Finding& finding : diagnosis.findings) {
-    add_once(causes, finding.summary);
-    add_once(remedies, finding.remedy);
-  }
-  add_once(causes, diagnosis.present);
-  return Error(ErrorCode::provider_failed, error.message(), join(causes, "; "),
-               join(remedies, "; then "));
+  return as_error(error.message(), diagnosis.findings, diagnosis.present);
 }
 
 }  // namespace ortwise::diagnose

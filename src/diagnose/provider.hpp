@@ -9,10 +9,11 @@
 #include <ortwise/finding.hpp>
 #include <ortwise/host.hpp>
 
+#include "hardware/drivers.hpp"
 #include "hardware/root.hpp"
 
-// Walks from a provider's device through its driver to its libraries. It reads files and loads
-// nothing, so it explains a failure that has happened and is not asked to predict one.
+// Walks from a provider's device through its driver to its libraries. It loads nothing, and calls
+// drivers only through `ask`. It explains a failure that has happened, and predicts none.
 namespace ortwise::diagnose {
 
 struct Diagnosis {
@@ -30,7 +31,8 @@ struct Diagnosis {
 /// Why a provider of a placed candidate failed with `cause`, on a host whose devices are known.
 [[nodiscard]] Diagnosis diagnose_failure(const Candidate& candidate, const Provider& provider,
                                          const std::string& cause, const Host& host,
-                                         const hardware::Root& root);
+                                         const hardware::Root& root,
+                                         const hardware::AskDriver& ask);
 
 /// What is amiss in the libraries of a provider that does start.
 [[nodiscard]] std::vector<Finding> latent_findings(const Candidate& candidate,
@@ -38,6 +40,7 @@ struct Diagnosis {
 
 /// The error of a provider that cannot start here, with the cause and remedy that the findings
 /// give. Unset if they know no better.
-[[nodiscard]] std::optional<Error> explained(const Error& error, const Candidate& candidate);
+[[nodiscard]] std::optional<Error> explained(const Error& error, const Candidate& candidate,
+                                             const hardware::AskDriver& ask);
 
 }  // namespace ortwise::diagnose

@@ -43,6 +43,18 @@ std::string extend_loader_path(const std::vector<std::string>& folders) {
                      os::variable("LD_LIBRARY_PATH") ? ":$LD_LIBRARY_PATH" : "");
 }
 
+Error as_error(const std::string& message, const std::vector<Finding>& findings,
+               const std::string& aside) {
+  std::vector<std::string> causes;
+  std::vector<std::string> remedies;
+  for (const Finding& finding : findings) {
+    add_once(causes, finding.summary);
+    add_once(remedies, finding.remedy);
+  }
+  add_once(causes, aside);
+  return {ErrorCode::provider_failed, message, join(causes, "; "), join(remedies, "; then ")};
+}
+
 void add_once(std::vector<std::string>& items, const std::string& item) {
   if (!item.empty() && std::ranges::count(items, item) == 0) items.push_back(item);
 }

@@ -3,6 +3,9 @@
 #include <string>
 #include <vector>
 
+#include <ortwise/error.hpp>
+#include <ortwise/finding.hpp>
+
 #include "os/files.hpp"
 
 namespace ortwise::diagnose {
@@ -16,6 +19,10 @@ namespace ortwise::diagnose {
 [[nodiscard]] std::string shell_word(const os::Path& path);
 /// The command that puts these folders on the loader's path.
 [[nodiscard]] std::string extend_loader_path(const std::vector<std::string>& folders);
+
+/// A provider's failure, with the findings as its cause and remedy. `aside` ends the cause.
+[[nodiscard]] Error as_error(const std::string& message, const std::vector<Finding>& findings,
+                             const std::string& aside);
 
 /// Appends `item` unless it is empty or there already.
 void add_once(std::vector<std::string>& items, const std::string& item);

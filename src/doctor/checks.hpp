@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -43,11 +44,17 @@ struct Subject {
 /// Leaves out the obstacles that `known` has already.
 [[nodiscard]] Findings check_devices(const Subject& subject, const Findings& known);
 
-/// Starts each provider that is installed or asked for, and adds those that work to `working`.
-[[nodiscard]] Findings check_providers(const Subject& subject, std::vector<Provider>& working);
+struct Probed {
+  /// By token: those that start, whatever they then compute.
+  std::set<std::string> started;
+  std::vector<Provider> working;
+};
 
-/// For WebGPU: that it has no Vulkan adapter, or only a software one.
-[[nodiscard]] Findings check_vulkan(const Subject& subject, bool starts);
+/// Starts each provider that is installed or asked for, and notes in `probed` how it went.
+[[nodiscard]] Findings check_providers(const Subject& subject, Probed& probed);
+
+/// For a WebGPU that starts: that Vulkan has only a software adapter.
+[[nodiscard]] Findings check_vulkan(const Subject& subject);
 
 /// Makes errors of the findings that keep the request or the requirement from being met.
 void apply_demands(const Subject& subject, const std::vector<Provider>& working,

@@ -6,6 +6,7 @@
 
 #include "doctor/checks.hpp"
 #include "host/devices.hpp"
+#include "providers/catalogue.hpp"
 #include "schedule/matching.hpp"
 
 namespace ortwise::doctor_checks {
@@ -75,7 +76,10 @@ void apply_demands(const Subject& subject, const std::vector<Provider>& working,
   for (Finding& finding : findings) {
     const std::string& token = finding.provider;
     if (finding.severity != Severity::warning || token.empty() || has(working, token)) continue;
-    if (unmet || (list_fails && has(request.list, token))) finding.severity = Severity::error;
+    // Every session needs the CPU: to serve, to take leftover nodes, or to check the answers.
+    if (unmet || token == providers::cpu().token || (list_fails && has(request.list, token))) {
+      finding.severity = Severity::error;
+    }
   }
   if (unmet) findings.push_back(*unmet);
   if (const auto split = split_chain(subject, working)) findings.push_back(*split);

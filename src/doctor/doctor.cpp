@@ -11,11 +11,11 @@
 #include "doctor/model_checks.hpp"
 #include "hardware/devices.hpp"
 #include "host/devices.hpp"
+#include "host/vetting.hpp"
+#include "providers/catalogue.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
-
-bool is_error(const Finding& finding) { return finding.severity == Severity::error; }
 
 // A bad variable is a finding, and the rest is examined as if it were unset. Bad options are the
 // caller's mistake, and are thrown.
@@ -33,29 +33,10 @@ session::Request request_despite_variables(Options& options, Findings& variables
   }
 }
 
-host::Machine find_machine(const RuntimeSearch& search, const store::Cache& cache) {
-  constexpr auto extent = runtime::Extent::everything;
-  try {
-    return host::detect_machine(search, cache, extent);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::no_runtime) throw;
-    return {.host = host::bare_host(), .inventory = runtime::discover(search, cache, extent)};
-  }
-}
-
-Findings model_findings(const Model& model, const Options& options, const os::Path& reduce_to,
-                        const Findings& known) {
-  try {
-    return check_model(model, options, reduce_to);
-  } catch (const Error& error) {
-    constexpr std::array of_the_machine{ErrorCode::no_runtime, ErrorCode::wrong_platform,
-                                        ErrorCode::provider_not_installed,
-                                        ErrorCode::provider_failed, ErrorCode::requirement_unmet};
-    const bool is_known = std::ranges::count(of_the_machine, error.code()) > 0 &&
-                          std::ranges::any_of(known, is_error);
-    if (!is_known) throw;
-    return {};
-  }
+// A model is examined as a session would, which loads every runtime and relies on the CPU.
+bool can_examine_a_model(const Probed& probed, const Findings& findings) {
+  return probed.started.contains(providers::cpu().token) &&
+         std::ranges::count(findings, "runtime-crashes", &Finding::code) == 0;
 }
 
 }  // namespace
@@ -68,7 +49,7 @@ Findings examine(const Options& options, const hardware::Root& root, const Model
                   .request = request_despite_variables(usable, variables),
                   .cache = store::Cache(options.cache),
                   .root = root};
-  subject.machine = find_machine(options.runtime, subject.cache);
+  subject.machine = host::vetted_machine(options, subject.cache);
   std::vector<std::string> doubts =
       host::find_devices(subject.machine.host, host::Depth::everything, subject.cache);
   subject.host = subject.machine.host;
@@ -81,17 +62,22 @@ Findings examine(const Options& options, const hardware::Root& root, const Model
 
   // Among findings of one severity, causes come before what follows from them.
   Findings findings = std::move(variables);
-  std::vector<Provider> working;
+  Probed probed;
   append(findings, check_wheels(subject));
   append(findings, check_runtimes(subject));
-  append(findings, check_providers(subject, working));
+  append(findings, check_providers(subject, probed));
   append(findings, check_plugins(subject));
   append(findings, check_devices(subject, findings));
   append(findings, check_store(subject));
   append(findings, check_cpu(subject));
-  apply_demands(subject, working, findings);
-  if (model != nullptr && !subject.machine.inventory.runtimes.empty()) {
-    append(findings, model_findings(*model, usable, reduce_to, findings));
+  apply_demands(subject, probed.working, findings);
+  if (model != nullptr && can_examine_a_model(probed, findings)) {
+    append(findings, check_model(*model, usable, probed.started, reduce_to));
+  }
+  // A trial that was stopped looks like one that timed out.
+  if (options.stop.stop_requested()) {
+    throw Error(ErrorCode::cancelled, "the examination was cancelled",
+                "its stop token was signalled", "run it again with a fresh token");
   }
   std::ranges::stable_sort(findings, {}, &Finding::severity);
   return findings;

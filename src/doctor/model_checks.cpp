@@ -8,7 +8,7 @@
 #include "base/log.hpp"
 #include "doctor/model/checks.hpp"
 #include "host/devices.hpp"
-#include "model/one_node.hpp"
+#include "model/inputs.hpp"
 #include "providers/catalogue.hpp"
 
 namespace ortwise::doctor_checks {
@@ -54,9 +54,11 @@ std::vector<Entrant> entrants(const session::Context& context) {
 
 class Examination {
  public:
-  Examination(const session::Context& context, const Options& options, const os::Path& reduce_to)
+  Examination(const session::Context& context, const Options& options,
+              const std::set<std::string>& started, const os::Path& reduce_to)
       : context_(context),
         options_(options),
+        started_(started),
         reduce_to_(reduce_to),
         reference_(context.model, context.cpu, options) {}
 
@@ -98,6 +100,8 @@ class Examination {
 
   // True if it could serve.
   bool examine(const Entrant& entrant) {
+    const auto starts = [&](const Provider& provider) { return started_.contains(provider.name); };
+    if (!std::ranges::all_of(entrant.candidate.providers, starts)) return false;
     const bool strict = context_.request.source == Source::explicit_list;
     Subject subject{.context = context_,
                     .options = options_,
@@ -110,7 +114,6 @@ class Examination {
       log(LogLevel::debug, error.what());
       return false;
     }
-    if (!starts(subject.candidate)) return false;
     if (!entrant.passed_over.empty() && compiles_for_minutes(subject.token())) {
       findings_.push_back(not_chosen(subject, entrant));
       return false;
@@ -145,23 +148,6 @@ class Examination {
     return verdict;
   }
 
-  [[nodiscard]] bool starts(const Candidate& candidate) const {
-    constexpr std::chrono::milliseconds longest = std::chrono::seconds(30);
-    const Options limits{.compile_limit = std::min(options_.compile_limit, longest),
-                         .run_limit = std::min(options_.run_limit, longest),
-                         .stop = options_.stop};
-    const Shape shape{1, 2, 2, 2};
-    try {
-      trial::RemoteEngine engine(limits, 0);
-      engine.open(model::one_node_model("Relu", DType::float32, shape), candidate, false);
-      engine.run({{"x", Tensor::zeros(DType::float32, shape)}});
-      return true;
-    } catch (const std::runtime_error& error) {
-      log(LogLevel::debug, error.what());
-      return false;
-    }
-  }
-
   static Finding not_chosen(const Subject& subject, const Entrant& entrant) {
     return {.code = "not-chosen",
             .provider = subject.token(),
@@ -173,6 +159,7 @@ class Examination {
 
   const session::Context& context_;
   const Options& options_;
+  const std::set<std::string>& started_;
   const os::Path& reduce_to_;
   trial::Reference reference_;
   Findings findings_;
@@ -181,25 +168,17 @@ class Examination {
 }  // namespace
 
 std::vector<Finding> check_model(const Model& model, const Options& options,
+                                 const std::set<std::string>& started,
                                  const std::filesystem::path& reduce_to) {
   // An unmet requirement is the machine's fault, and the model can be examined all the same.
   Options unconditional = options;
   unconditional.requirement = {};
-  std::optional<session::Context> context;
-  try {
-    context.emplace(model, std::move(unconditional));
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::bad_input) throw;
-    log(LogLevel::debug, error.what());
-    return {};
+  const session::Context context(model, std::move(unconditional));
+  // A trial would pass over a shape that does not fit, and use one of its own.
+  if (options.samples.empty() && !options.shapes.empty()) {
+    static_cast<void>(model::complete_inputs(model, {}, {.shapes = options.shapes}));
   }
-  Findings findings = Examination(*context, options, reduce_to).run();
-  // A trial that was stopped looks like one that timed out.
-  if (options.stop.stop_requested()) {
-    throw Error(ErrorCode::cancelled, "the examination was cancelled",
-                "its stop token was signalled", "run it again with a fresh token");
-  }
-  return findings;
+  return Examination(context, options, started, reduce_to).run();
 }
 
 }  // namespace ortwise::doctor_checks

@@ -9,9 +9,11 @@
 #include "diagnose/provider.hpp"
 #include "diagnose/wording.hpp"
 #include "doctor/checks.hpp"
+#include "host/drivers.hpp"
 #include "model/one_node.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
+#include "session/reference.hpp"
 #include "trial/trial.hpp"
 
 namespace ortwise::doctor_checks {
@@ -36,7 +38,8 @@ Probe probe(const Candidate& candidate, const Options& given) {
   const std::vector<float> expected{0, 0, 0, 0.5, 1, 2, 3, 4};
   const Shape shape{1, 2, 2, 2};
   const Options options{.compile_limit = std::min(given.compile_limit, longest_probe),
-                        .run_limit = std::min(given.run_limit, longest_probe)};
+                        .run_limit = std::min(given.run_limit, longest_probe),
+                        .stop = given.stop};
   Probe result{candidate};
   try {
     const Model model = model::one_node_model("Relu", DType::float32, shape);
@@ -72,9 +75,9 @@ Findings why_it_fails(const Subject& subject, const Probe& probe) {
   const std::string cause = probe.error ? probe.error->cause() : probe.lost->reason;
   const Provider& culprit = probe.error ? diagnose::failed_provider(candidate, *probe.error)
                                         : candidate.providers.front();
-  auto [findings, present, no_device] =
-      diagnose::diagnose_failure(candidate, culprit, cause, subject.host, subject.root);
-  if (findings.empty() && token == "webgpu") findings = check_vulkan(subject, /*starts=*/false);
+  auto [findings, present, no_device] = diagnose::diagnose_failure(
+      candidate, culprit, cause, subject.host, subject.root,
+      [&](hardware::Driver driver) { return host::ask_driver(driver, subject.cache); });
   if (findings.empty()) {
     const bool at_start = probe.error && probe.error->code() == ErrorCode::provider_failed;
     findings.push_back({.severity = Severity::warning,
@@ -133,13 +136,18 @@ Finding without_worker(const Probe& probe, bool has_accelerator) {
 
 }  // namespace
 
-Findings check_providers(const Subject& subject, std::vector<Provider>& working) {
+Findings check_providers(const Subject& subject, Probed& probed) {
   if (subject.machine.inventory.runtimes.empty()) return {};
   Findings findings;
   // Each has a worker of its own, so they wait for their drivers side by side.
   std::vector<std::future<Probe>> probes;
-  for (const Provider& provider : to_try(subject)) {
-    const Candidate wish = session::complete({{provider}}, subject.request, subject.machine.host);
+  const std::vector<Provider> list = to_try(subject);
+  for (const Provider& provider : list) {
+    const Host& host = subject.machine.host;
+    const bool is_reference = providers::is_cpu(provider) && list.size() > 1 &&
+                              std::ranges::none_of(subject.request.list, providers::is_cpu);
+    const Candidate wish = is_reference ? session::reference_for(subject.request, host)
+                                        : session::complete({{provider}}, subject.request, host);
     try {
       probes.push_back(std::async(std::launch::async, probe, host::place_on(subject.machine, wish),
                                   std::cref(subject.options)));
@@ -164,10 +172,11 @@ Findings check_providers(const Subject& subject, std::vector<Provider>& working)
       append(findings, why_it_fails(subject, result));
       continue;
     }
-    if (result.is_right) working.push_back(provider);
+    probed.started.insert(provider.name);
+    if (result.is_right) probed.working.push_back(provider);
     findings.push_back(how_it_runs(subject, result));
     append(findings, diagnose::latent_findings(result.candidate, provider));
-    if (provider.name == "webgpu") append(findings, check_vulkan(subject, /*starts=*/true));
+    if (provider.name == "webgpu") append(findings, check_vulkan(subject));
   }
   return findings;
 }

@@ -7,39 +7,80 @@
 
 #include "base/text.hpp"
 #include "diagnose/libraries.hpp"
+#include "diagnose/wording.hpp"
 #include "doctor/checks.hpp"
+#include "host/vetting.hpp"
 #include "providers/catalogue.hpp"
+#include "runtime/registry.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
 
+bool lies_in(const os::Path& file, const os::Path& place) {
+  const os::Path relative = file.lexically_relative(place);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
 const runtime::Place* place_of(const os::Path& file, const runtime::Inventory& inventory) {
-  const auto found = std::ranges::find_if(inventory.searched, [&](const runtime::Place& place) {
-    return file.string().starts_with(place.path.string());
-  });
+  const auto found = std::ranges::find_if(
+      inventory.searched, [&](const runtime::Place& place) { return lies_in(file, place.path); });
   return found == inventory.searched.end() ? nullptr : &*found;
 }
 
+std::string how_to_drop(const runtime::Place* place) {
+  if (place != nullptr && place->found_by == "runtimes add") {
+    return "run: ortwise runtimes remove " + diagnose::shell_word(place->path);
+  }
+  return "remove the file or whatever names it";
+}
+
 Findings why_rejected(const runtime::Rejected& file, const runtime::Inventory& inventory) {
-  // Those two were judged by their size, and so may be anything.
-  const bool is_placeholder = contains(file.reason, "1 MiB");
-  Findings findings =
-      is_placeholder ? Findings() : diagnose::library_findings(file.path, file.reason);
-  std::erase_if(findings, std::not_fn(diagnose::is_obstacle));
+  const runtime::Place* place = place_of(file.path, inventory);
+  const std::string title =
+      file.path.string() + (place == nullptr ? "" : " (" + place->found_by + ")");
+  if (file.reason.starts_with(host::lost_in_loading)) {
+    return {{.severity = Severity::error,
+             .code = "runtime-crashes",
+             .summary = title + " will end or hang the application",
+             .evidence = {file.reason},
+             .remedy = "replace it with a whole copy that is built for this CPU, or " +
+                       how_to_drop(place)}};
+  }
+  Findings findings = diagnose::runtime_obstacles(file.path, file.reason);
   if (findings.empty()) {
     findings.push_back({.code = "runtime-rejected",
                         .summary = file.reason,
-                        .remedy = "mend that, or remove the file or whatever names it"});
+                        .remedy = "mend that, or " + how_to_drop(place)});
   }
-  const runtime::Place* place = place_of(file.path, inventory);
   // An old copy in a system folder is nobody's mistake while another serves.
   const bool is_stray =
       place != nullptr && place->found_by == "system folder" && !inventory.runtimes.empty();
   for (Finding& finding : findings) {
     finding.severity = is_stray ? Severity::info : Severity::warning;
-    finding.summary =
-        fmt::format("{}{} is not used: {}", file.path.string(),
-                    place == nullptr ? "" : " (" + place->found_by + ")", finding.summary);
+    finding.summary = fmt::format("{} is not used: {}", title, finding.summary);
+  }
+  return findings;
+}
+
+// ORTWISE_RUNTIME_PATH may hold only plugins or vendors' libraries, but this names the runtime.
+bool is_empty_dylib_path(const runtime::Place& place, const runtime::Inventory& inventory) {
+  return place.found_by == "ORT_DYLIB_PATH" &&
+         std::ranges::count(inventory.runtimes, place.found_by, &RuntimeInfo::found_by) == 0 &&
+         std::ranges::none_of(inventory.rejected, [&](const runtime::Rejected& file) {
+           return lies_in(file.path, place.path);
+         });
+}
+
+Findings unsound_installs() {
+  Findings findings;
+  for (const os::Path& folder : runtime::installed_folders()) {
+    const auto flaw = runtime::flaw_in_installed(folder);
+    if (!flaw) continue;
+    findings.push_back(
+        {.severity = Severity::warning,
+         .code = "runtime-rejected",
+         .summary = fmt::format("{} (runtimes install) is not used: {}", folder.string(), *flaw),
+         .remedy = "get it again with 'ortwise runtimes install'"});
   }
   return findings;
 }
@@ -83,7 +124,7 @@ Finding which_wins(const std::vector<RuntimeInfo>& runtimes) {
 
 Findings check_runtimes(const Subject& subject) {
   const runtime::Inventory& inventory = subject.machine.inventory;
-  Findings findings;
+  Findings findings = unsound_installs();
   std::set<std::string> seen;
   for (const runtime::Rejected& file : inventory.rejected) {
     // libonnxruntime.so, .so.1 and .so.1.24.2 may be copies where they should be links.
@@ -91,6 +132,11 @@ Findings check_runtimes(const Subject& subject) {
     const std::string copy = fmt::format("{} {}", file.path.parent_path().string(), size);
     if (size > 0 && !seen.insert(copy).second) continue;
     append(findings, why_rejected(file, inventory));
+  }
+  for (const runtime::Place& place : inventory.searched) {
+    if (subject.options.runtime.path.empty() && is_empty_dylib_path(place, inventory)) {
+      append(findings, why_rejected({place.path, "it holds no runtime"}, inventory));
+    }
   }
   if (inventory.runtimes.empty()) findings.push_back(none_found(inventory));
   if (inventory.runtimes.size() > 1) findings.push_back(which_wins(inventory.runtimes));

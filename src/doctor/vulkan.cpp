@@ -6,20 +6,11 @@
 
 namespace ortwise::doctor_checks {
 
-Findings check_vulkan(const Subject& subject, bool starts) {
+Findings check_vulkan(const Subject& subject) {
   // Elsewhere WebGPU stands on Direct3D or Metal.
   if (subject.machine.host.platform != "linux") return {};
   const auto answer = host::ask_driver(hardware::Driver::vulkan, subject.cache);
-  if (answer && !answer->problem.empty()) return {};
-  if (!answer || answer->adapters.empty()) {
-    if (starts) return {};
-    return {{.severity = Severity::warning,
-             .code = "vulkan-missing",
-             .summary = answer ? "Vulkan has no driver" : "libvulkan.so.1 is missing",
-             .remedy = "install Vulkan's loader and the GPU's driver (on Debian, libvulkan1 with "
-                       "mesa-vulkan-drivers or NVIDIA's driver); in Docker add --device /dev/dri, "
-                       "or --gpus all -e NVIDIA_DRIVER_CAPABILITIES=all"}};
-  }
+  if (!answer || answer->adapters.empty()) return {};
   if (!std::ranges::all_of(answer->adapters, hardware::is_software)) return {};
   Finding finding{.severity = Severity::warning,
                   .code = "software-vulkan",

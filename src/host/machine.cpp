@@ -8,7 +8,11 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "diagnose/libraries.hpp"
+#include "diagnose/plugin.hpp"
+#include "diagnose/wording.hpp"
 #include "hardware/cpu.hpp"
+#include "host/assembly.hpp"
 #include "host/devices.hpp"
 #include "os/system.hpp"
 #include "providers/catalogue.hpp"
@@ -53,6 +57,24 @@ std::optional<Candidate> on_runtime(const RuntimeInfo& runtime, const Machine& m
   return candidate;
 }
 
+// Mending a runtime that does not load comes before getting another.
+void expect_runtime(const runtime::Inventory& inventory) {
+  try {
+    runtime::preferred(inventory);
+  } catch (const Error& error) {
+    for (const runtime::Rejected& file : inventory.rejected) {
+      const auto findings = diagnose::runtime_obstacles(file.path, file.reason);
+      if (findings.empty()) continue;
+      const Error why = diagnose::as_error(error.message(), findings, "");
+      throw Error(
+          error.code(), error.message(),
+          fmt::format("{}\n{} does not load: {}", error.cause(), file.path.string(), why.cause()),
+          fmt::format("{}; or\n{}", why.remedy(), error.remedy()));
+    }
+    throw;
+  }
+}
+
 }  // namespace
 
 Host bare_host() {
@@ -64,47 +86,20 @@ Host bare_host() {
 
 Machine detect_machine(const RuntimeSearch& search, const store::Cache& cache,
                        runtime::Extent extent) {
-  Machine machine{.host = bare_host(), .inventory = runtime::discover(search, cache, extent)};
-  runtime::preferred(machine.inventory);
-  auto& available = machine.host.available_providers;
-  const auto offer = [&](const std::vector<std::string>& names) {
-    for (const std::string& name : names) {
-      if (std::ranges::count(available, name) == 0) available.push_back(name);
-    }
-  };
-  for (const RuntimeInfo& runtime : machine.inventory.runtimes) offer(runtime.providers);
-  if (extent == runtime::Extent::first_runtime) return machine;
-  for (const os::Path& file : machine.inventory.plugins) {
-    machine.plugins.push_back(describe_plugin(file, machine.inventory.runtimes, cache));
-    offer(machine.plugins.back().providers);
-  }
-  // Devices matter only to providers that could drive one.
-  const auto drives_a_device = [](const std::string& name) {
-    return std::ranges::none_of(providers::catalogue(), [&](const auto* spec) {
-      return spec->ort_name == name && (spec->remote || spec == &providers::cpu());
-    });
-  };
-  if (std::ranges::any_of(available, drives_a_device)) {
-    // A session warns of a provider that it loses, which says more than these do.
-    for (const std::string& warning : find_devices(machine.host, Depth::for_providers, cache)) {
-      log(LogLevel::info, warning);
-    }
-  }
-  return machine;
+  runtime::Inventory inventory = runtime::discover(search, cache, extent);
+  expect_runtime(inventory);
+  return machine_with(std::move(inventory), cache, extent);
 }
 
 void expect_offered(const Provider& provider, const Machine& machine) {
   const auto& spec = providers::spec_of(provider);
   if (providers::runs_on(spec, machine.host) && !providers::offered_by(spec, machine.host)) {
     for (const Plugin& plugin : machine.plugins) {
-      // Without a device a plugin does not give its name, but its file name has it.
-      if (!contains(lower(plugin.path.filename().string()), spec.token)) continue;
-      if (plugin.problem.empty()) continue;
-      throw Error(ErrorCode::provider_failed, spec.token + " cannot start",
-                  fmt::format("the plugin {} {}", plugin.path.string(), plugin.problem),
-                  plugin.runtime.empty()
-                      ? "check its device and driver, and that ONNX Runtime is as new as it needs"
-                      : spec.start_remedy(plugin.problem));
+      if (plugin.problem.empty() || diagnose::provider_in_name(plugin.path) != &spec) continue;
+      throw diagnose::as_error(
+          spec.token + " cannot start",
+          diagnose::plugin_findings(plugin.path, plugin.problem, !plugin.runtime.empty()),
+          "it is in " + plugin.path.parent_path().string());
     }
   }
   providers::expect_offered(provider, machine.host);

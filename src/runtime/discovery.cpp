@@ -14,6 +14,7 @@
 #include "os/system.hpp"
 #include "runtime/binary.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/veto.hpp"
 
 namespace ortwise::runtime {
 namespace {
@@ -75,6 +76,7 @@ class Search {
 
   Inventory found;
   bool plugins_only = false;
+  Veto veto;
 
  private:
   void visit_folder(const Place& place, const os::Path& folder, bool descend) {
@@ -136,6 +138,7 @@ class Search {
                          image.text().size());
     }
     if (auto reason = unloadable(image.text())) return reason;
+    if (auto reason = veto ? veto(path) : std::nullopt) return reason;
     found.runtimes.push_back(describe(path, place.found_by));
     return std::nullopt;
   }
@@ -179,7 +182,13 @@ std::string no_runtime_remedy(const std::vector<Place>& searched) {
 }  // namespace
 
 Inventory discover(const RuntimeSearch& search, const store::Cache& cache, Extent extent) {
+  return discover(search, cache, extent, {});
+}
+
+Inventory discover(const RuntimeSearch& search, const store::Cache& cache, Extent extent,
+                   const Veto& veto) {
   Search walk(cache, extent);
+  walk.veto = veto;
   if (!search.path.empty()) {
     walk.visit({search.path, by_caller, true});
     if (walk.found.runtimes.empty()) return std::move(walk.found);

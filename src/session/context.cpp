@@ -10,6 +10,7 @@
 #include "host/devices.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
+#include "session/reference.hpp"
 
 namespace ortwise::session {
 namespace {
@@ -59,7 +60,7 @@ Context::Context(Model opened, Options given, std::optional<runtime::Extent> ext
       request.only_cpu() ? runtime::Extent::first_runtime : runtime::Extent::everything;
   machine = machine_for(model, options, cache, extent.value_or(needed));
   host::expect_satisfied(options.requirement, machine.host, cache);
-  cpu = host::place_on(machine, complete({}, request, machine.host));
+  cpu = host::place_on(machine, reference_for(request, machine.host));
 }
 
 plans::Match Context::find_plan() const {

@@ -7,12 +7,12 @@
 #include "base/statistics.hpp"
 #include "base/tensors.hpp"
 #include "base/text.hpp"
-#include "diagnose/provider.hpp"
 #include "engine/configuration.hpp"
 #include "engine/specialise.hpp"
 #include "model/model.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
+#include "trial/causes.hpp"
 
 namespace ortwise::trial {
 namespace {
@@ -73,7 +73,7 @@ Verdict Trial::judge() {
     verdict.passing |= verdict.refused_inputs && names_inputs(options_);
     return verdict;
   } catch (const worker::Lost& lost) {
-    return verdict_on(lost);
+    return verdict_on(lost, candidate_);
   }
 }
 
@@ -216,7 +216,7 @@ Verdict verdict_on(const Error& error, const Candidate& candidate) {
     const auto& spec = providers::spec_of(candidate.providers.at(0));
     // In a chain, it may be a later provider that cannot start.
     const bool another = candidate.providers.size() > 1 && !error.message().starts_with(spec.token);
-    const auto better = diagnose::explained(error, candidate);
+    const auto better = explained(error, candidate);
     const Error& best = better ? *better : error;
     verdict = {
         .outcome = Outcome::unavailable,

@@ -1,5 +1,7 @@
 """What the tests of `ortwise doctor` share."""
 
+from support import save_model
+
 
 def examine(ortwise, *flags, status=0):
     findings = ortwise.json("doctor", *flags, status=status)["findings"]
@@ -21,3 +23,18 @@ def only(findings, code):
 
 def about(findings, provider):
     return [f for f in findings if f["provider"] == provider]
+
+
+def expect_same_story(ortwise, token):
+    """Holds `run` and `providers` to the doctor's causes and remedies, and returns their codes."""
+    findings = about(examine(ortwise), token)
+    graph = "g (float[2] x) => (float[2] y) { y = Relu(x) }"
+    path = save_model(ortwise.folder / "relu.onnx", graph)
+    error = ortwise.error("run", path, "--provider", token, status=3)
+    (listed,) = ortwise.json("providers", token)["providers"]
+    assert findings
+    for cause, remedy in ((error["cause"], error["remedy"]), (listed["reason"], listed["remedy"])):
+        for finding in findings:
+            assert finding["summary"].removeprefix(f"{token} cannot start: ") in cause
+            assert finding["remedy"] in remedy
+    return [finding["code"] for finding in findings]

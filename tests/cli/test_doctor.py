@@ -3,12 +3,13 @@
 import ctypes
 import os
 import re
+import shlex
 import shutil
 import subprocess
 
 import pytest
-from doctoring import about, examine, only, troubles
-from support import ROOT, fetched, library, runtime, save_model
+from doctoring import about, examine, expect_same_story, only, troubles
+from support import ROOT, fetched, library, model, runtime, save_model
 
 RELU = "g (float[2] x) => (float[2] y) { y = Relu(x) }"
 CUDA = "CUDAExecutionProvider"
@@ -42,16 +43,9 @@ def test_exactly_the_libraries_that_ldd_misses_are_named(ortwise, provider):
     assert missing and set(re.findall(r"lib\w+\.so\.\d+", summaries)) == missing
 
 
-def test_run_and_providers_give_the_doctors_cause_and_remedy(ortwise, tmp_path):
-    findings = examine(ortwise.use("gpu"))
-    path = save_model(tmp_path / "relu.onnx", RELU)
+def test_run_and_providers_give_the_doctors_cause_and_remedy(ortwise):
     for token in ("cuda", "tensorrt"):
-        error = ortwise.error("run", path, "--provider", token, status=3)
-        (listed,) = ortwise.json("providers", token)["providers"]
-        assert (listed["reason"], listed["remedy"]) == (error["cause"], error["remedy"])
-        for finding in about(findings, token):
-            assert finding["summary"].removeprefix(f"{token} cannot start: ") in error["cause"]
-            assert finding["remedy"] in error["remedy"]
+        expect_same_story(ortwise.use("gpu"), token)
 
 
 @pytest.mark.parametrize(
@@ -104,12 +98,32 @@ def install_over(site, *names):
 def test_two_wheels_in_one_folder_are_found_with_their_owner(ortwise, tmp_path, order, owner):
     ortwise.env["ORTWISE_RUNTIME_PATH"] = install_over(tmp_path / "site", *order)
     finding = only(examine(ortwise), "wheels-overlap")
-    (flavour,) = set(order) - {"cpu"}
     assert finding["severity"] == "warning"
     assert finding["summary"].endswith(f"and {owner} owns the files now")
-    assert finding["remedy"].endswith(
-        f"pip uninstall -y onnxruntime onnxruntime-{flavour} && pip install onnxruntime-{flavour}"
-    )
+
+
+@pytest.mark.parametrize("kind", ["active", "inactive", "target"])
+def test_the_remedy_for_two_wheels_acts_on_their_folder(ortwise, tmp_path, kind):
+    prefix = tmp_path / "it's $(an) env"
+    site = prefix / "lib/python3.11/site-packages"
+    ortwise.env["ORTWISE_RUNTIME_PATH"] = install_over(site, "openvino", "cpu")
+    python = prefix / "bin/python3.11"
+    if kind != "target":
+        python.parent.mkdir()
+        python.touch()
+    if kind == "active":
+        ortwise.env["VIRTUAL_ENV"] = str(prefix)
+    command = only(examine(ortwise), "wheels-overlap")["remedy"].split(": ", 1)[1]
+    typed = ["sh", "-c", 'pip() { printf "%s|" "$@"; echo; }; ' + command]
+    calls = subprocess.run(typed, capture_output=True, text=True, check=True).stdout.splitlines()
+    wanted = "onnxruntime-openvino==1.24.1|"
+    if kind == "target":
+        assert calls == [f"install|--no-deps|--target|{site}|{wanted}"]
+        assert not list(site.glob("onnxruntime*"))
+    else:
+        pip = f"--python|{python}|" if kind == "inactive" else ""
+        both = "onnxruntime|onnxruntime-openvino|"
+        assert calls == [f"{pip}uninstall|-y|{both}", f"{pip}install|{wanted}"]
 
 
 def test_a_file_of_the_right_size_is_told_by_its_hash(ortwise, tmp_path):
@@ -141,6 +155,8 @@ def test_conda_forges_library_is_loaded_or_blamed_on_libstdcxx(ortwise):
         finding = only(examine(ortwise, "--runtime", folder, status=1), "library-too-old")
         assert finding["summary"].endswith("libstdc++.so.6 is too old: it lacks CXXABI_1.3.15")
         assert re.search(r"ends at CXXABI_1\.3\.1[0-4]$", finding["evidence"][-1])
+        error = ortwise.error("run", model("magika"), "--runtime", folder, status=3)
+        assert "lacks CXXABI_1.3.15" in error["cause"] and finding["remedy"] in error["remedy"]
     else:
         finding = only(examine(ortwise, "--runtime", folder), "provider-works")
         assert finding["summary"].endswith("1.24.2")
@@ -166,6 +182,7 @@ def test_every_runtime_at_once(ortwise):
 def test_webgpu_without_a_vulkan_driver(ortwise, tmp_path):
     ortwise.use("webgpu").env["VK_ICD_FILENAMES"] = str(tmp_path / "none.json")
     assert troubles(examine(ortwise)) == ["warning vulkan-missing"]
+    expect_same_story(ortwise, "webgpu")
 
 
 def test_a_plugin_without_a_device_or_a_new_enough_runtime(ortwise):
@@ -176,6 +193,57 @@ def test_a_plugin_without_a_device_or_a_new_enough_runtime(ortwise):
     for older in ("oldest", "openvino"):
         findings = examine(ortwise.use(older, "webgpu-plugin"))
         assert troubles(findings) == ["warning plugin-needs-newer-runtime"]
+    expect_same_story(ortwise, "webgpu")
+
+
+def test_a_card_that_only_its_driver_shows_is_explained_by_run_too(ortwise, tmp_path):
+    stub = ROOT / "tests/cli/machines/nvidia_stub.c"
+    command = ["cc", "-shared", "-fPIC", "-o", tmp_path / "libnvidia-ml.so.1", stub]
+    subprocess.run(command, check=True)
+    ortwise.env.update(LD_LIBRARY_PATH=str(tmp_path), CUDA_VISIBLE_DEVICES="-1")
+    ortwise.use_fake(
+        providers=[CUDA], behaviour={CUDA: [{"fault": "append-fails", "message": "no"}]}
+    )
+    assert expect_same_story(ortwise, "cuda") == ["device-hidden"]
+
+
+def test_a_runtime_that_crashes_on_loading_is_named(ortwise, tmp_path):
+    source = """char bulk[2 << 20] = {1};
+        __attribute__((constructor)) static void start(void) { __builtin_trap(); }"""
+    file = tmp_path / "libonnxruntime.so"
+    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", file]
+    subprocess.run(command, input=source, text=True, check=True)
+    ortwise.env["ORTWISE_RUNTIME_PATH"] = f"{file}{os.pathsep}{runtime('cpu')}"
+    findings = examine(ortwise, model("magika"), status=1)
+    assert troubles(findings) == ["error runtime-crashes"] and only(findings, "provider-works")
+    assert str(file) in findings[0]["summary"] and "signal" in findings[0]["evidence"][0]
+
+
+def test_a_cpu_that_cannot_start_is_an_error_and_not_the_models_fault(ortwise):
+    flags = ("--threads", 2, "--session-option", "session.intra_op_thread_affinities=x")
+    findings = examine(ortwise, model("magika"), *flags, status=1)
+    assert troubles(findings) == ["error provider-failed"]
+
+
+def test_a_named_place_without_a_runtime(ortwise, tmp_path):
+    ortwise.env["ORT_DYLIB_PATH"] = str(tmp_path)
+    finding = only(examine(ortwise), "runtime-rejected")
+    assert finding["summary"].endswith("(ORT_DYLIB_PATH) is not used: it holds no runtime")
+    ortwise.env["ORT_DYLIB_PATH"] = str(library("cpu"))
+    assert troubles(examine(ortwise)) == []
+
+
+def test_an_added_runtime_that_is_gone_can_be_removed_as_told(ortwise, tmp_path):
+    # The one name begins with the other.
+    listed, added = tmp_path / "it's", tmp_path / "it's gone"
+    listed.symlink_to(runtime("cpu"))
+    ortwise.env["ORTWISE_RUNTIME_PATH"] = str(listed)
+    ortwise("runtimes", "add", install_over(added, "oldest"))
+    shutil.rmtree(added)
+    finding = only(examine(ortwise), "runtime-rejected")
+    assert "(runtimes add)" in finding["summary"]
+    ortwise(*shlex.split(finding["remedy"].split("run: ortwise ")[1]))
+    assert troubles(examine(ortwise)) == []
 
 
 @pytest.mark.parametrize(
@@ -198,8 +266,8 @@ def test_the_later_links_of_the_chain(ortwise, rule, code, words):
 
 def test_without_a_runtime_it_says_where_it_looked_and_checks_the_rest(ortwise, tmp_path):
     ortwise.env["ORTWISE_RUNTIME_PATH"] = str(tmp_path / "nowhere")
-    for model in ([], [save_model(tmp_path / "relu.onnx", RELU)]):
-        findings = examine(ortwise, *model, status=1)
+    for path in ([], [save_model(tmp_path / "relu.onnx", RELU)]):
+        findings = examine(ortwise, *path, status=1)
         assert troubles(findings) == ["error no-runtime", "warning runtime-rejected"]
         assert "ortwise runtimes install cpu" in findings[0]["remedy"]
         assert "(ORTWISE_RUNTIME_PATH) is not used: it does not exist" in findings[1]["summary"]
@@ -257,6 +325,27 @@ def test_a_store_that_cannot_be_used(ortwise, tmp_path):
     assert [path.name for path in (cache / "data").iterdir()] == ["runtimes.json"]
 
 
+@pytest.mark.parametrize(
+    ("part", "code"),
+    [
+        ("verdicts/", "store-exposed"),
+        ("compiled/", "store-exposed"),
+        ("data/runtimes.json", "store-exposed"),
+        ("data/plans/a.json", "store-exposed"),
+        ("data/runtimes/cpu/", "runtime-rejected"),
+        ("the-users-own/", None),
+    ],
+)
+def test_a_part_of_the_store_that_is_not_trusted(ortwise, tmp_path, part, code):
+    path = tmp_path / "cache" / part
+    (path if part.endswith("/") else path.parent).mkdir(parents=True)
+    path.touch()
+    path.chmod(0o777)
+    findings = examine(ortwise)
+    assert troubles(findings) == ([f"warning {code}"] if code else [])
+    assert findings[0]["summary"].endswith(f"anyone can write to {path}") == bool(code)
+
+
 def test_a_full_store(ortwise, tmp_path):
     source = """#include <sys/statvfs.h>
         int statvfs(const char* path, struct statvfs* disk) {
@@ -284,7 +373,7 @@ def source_text(folder):
 def test_the_docs_have_every_code_and_no_other():
     checks, causes = source_text("src/doctor"), source_text("src/diagnose")
     codes = set(re.findall(r'\.code =\s+"([a-z-]+)"', checks + causes))
-    codes |= set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', checks))
+    codes |= set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', checks)) - {"site-packages"}
     pages = "".join(path.read_text() for path in (ROOT / "docs").glob("doctor*.md"))
     entries = re.findall(r"^### `([a-z][a-z-]+)`|^\| `([a-z][a-z-]+)` \|", pages, re.MULTILINE)
     assert codes == {"".join(entry) for entry in entries}

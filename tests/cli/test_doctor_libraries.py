@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from doctoring import about, examine, only, troubles
+from doctoring import about, examine, expect_same_story, only, troubles
 from support import library
 
 PROVIDER = "libonnxruntime_providers_cuda.so"
@@ -184,6 +184,7 @@ def test_a_damaged_library(ortwise, capi, tmp_path, size):
     stub(capi / PROVIDER, needed)
     os.truncate(needed, size)
     assert cuda_finding(ortwise, "library-damaged")["summary"].startswith("libneeded.so is damaged")
+    expect_same_story(ortwise, "cuda")
 
 
 def test_a_plugin_is_blamed_on_its_library(ortwise, tmp_path):
@@ -194,6 +195,15 @@ def test_a_plugin_is_blamed_on_its_library(ortwise, tmp_path):
     assert finding["summary"].endswith("does not load: libcdsprpc.so is missing")
     stub(plugin, source="void CreateEpFactories() { __builtin_trap(); }")
     assert troubles(examine(ortwise)) == ["warning plugin-failed"]
+
+
+def test_a_plugin_for_tensorrt_rtx_does_not_stand_for_tensorrt(ortwise, tmp_path):
+    plugin = tmp_path / "plugin/libonnxruntime_providers_nv_tensorrt_rtx.so"
+    stub(plugin, stub(tmp_path / "gone/libother.so"), source="void CreateEpFactories() {}")
+    ortwise.env["ORTWISE_RUNTIME_PATH"] += f"{os.pathsep}{plugin.parent}"
+    findings = examine(ortwise, "--provider", "tensorrt", status=1)
+    assert troubles(findings) == ["error provider-not-installed", "warning library-missing"]
+    expect_same_story(ortwise, "nvrtx")
 
 
 # In these the scripted runtime stands in for a provider that starts, or for a newer glibc.

@@ -51,6 +51,21 @@ def test_a_provider_that_works_and_is_not_chosen_says_both(ortwise, tmp_path):
     assert "--provider openvino" in found["not-chosen"]["remedy"]
 
 
+def test_a_shape_that_does_not_fit_is_refused(ortwise, tmp_path):
+    path = save_model(tmp_path / "relu.onnx", RELU)
+    assert "wrong size" in ortwise.error("doctor", path, "--shape", "x=5", status=2)["message"]
+
+
+def test_forbidding_the_cpu_to_serve_leaves_it_as_the_reference(ortwise, tmp_path):
+    path = save_model(tmp_path / "relu.onnx", RELU)
+    forbid = ("--session-option", "session.disable_cpu_ep_fallback=1")
+    found = findings(ortwise.use("openvino"), path, "--provider", "openvino", *forbid)
+    assert "answers-right" in found and "provider-failed" not in found
+    report, _ = ortwise.run(path, {"x": np.ones(4, np.float32)}, "--provider", "openvino", *forbid)
+    assert report["verification"]["status"] == "verified"
+    assert findings(ortwise.use("cpu"), path, *forbid, status=1)["provider-failed"]
+
+
 def test_taking_no_node_is_an_error_only_when_the_provider_is_needed(ortwise, tmp_path):
     path = save_model(tmp_path / "det.onnx", "g (float[4,4] x) => (float y) { y = Det(x) }")
     ortwise.use("openvino")

@@ -17,7 +17,7 @@ Finding success(const Subject& subject) {
     finding.summary = subject.token() + " runs the model and gives the CPU's answers";
     finding.evidence = {fmt::format("the worst error is {:.2g}, on {} inputs",
                                     verification.error.value_or(0), real ? "real" : "generated")};
-    finding.remedy = real ? "none is needed" : "add --input: some faults show only on real data";
+    if (!real) finding.remedy = "add --input: some faults show only on real data";
   } else {
     finding.code = "answers-unverified";
     finding.summary = subject.token() + " loads the model, but its answers were not compared";

@@ -27,7 +27,8 @@ def session_options() -> ort.SessionOptions:
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, level)
     options.intra_op_num_threads = CASE["threads"]
     for key, value in CASE["entries"].items():
-        options.add_session_config_entry(key, value)
+        if key != "session.disable_cpu_ep_fallback":
+            options.add_session_config_entry(key, value)
     for name, size in CASE["dimensions"].items():
         options.add_free_dimension_override_by_name(name, size)
     return options
