@@ -163,6 +163,7 @@ Findings check_site(const os::Path& site) {
 Findings check_wheels(const Subject& subject) {
   std::vector<os::Path> paths;
   const runtime::Inventory& inventory = subject.machine.inventory;
+  paths.reserve(inventory.searched.size() + inventory.runtimes.size());
   for (const runtime::Place& place : inventory.searched) paths.push_back(place.path);
   for (const RuntimeInfo& runtime : inventory.runtimes) {
     const os::Path folder = runtime.path.parent_path();
