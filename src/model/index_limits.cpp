@@ -32,6 +32,12 @@ constexpr auto lookups = std::to_array<Lookup>({
     {"QEmbedLayerNormalization", 4, 1},
 });
 
+// Operators that overflow unless their second operand is small. Healthy providers then disagree.
+constexpr auto exponent_limits = std::to_array<std::pair<std::string_view, std::int64_t>>({
+    {"BitShift", 8},
+    {"Pow", 4},
+});
+
 // An operand that sets the size of the node's result.
 struct Sizing {
   std::string_view op;
@@ -129,10 +135,14 @@ class Tracer {
     return sizes;
   }
 
-  [[nodiscard]] Bounds find_indices() const {
+  [[nodiscard]] Bounds find_indices_and_exponents() const {
     Bounds indices;
     for (const Node& node : outline_.nodes) {
       const Names inputs = outline_.inputs(node);
+      for (const auto& [op, limit] : exponent_limits) {
+        if (node.op != op || node.in_function || inputs.size() < 2) continue;
+        indices.emplace_back(limit, inputs[1]);
+      }
       for (const Lookup& lookup : lookups) {
         if (node.op != lookup.op || node.in_function) continue;
         if (inputs.size() <= std::max(lookup.table, lookup.indices)) continue;
@@ -181,7 +191,7 @@ std::map<std::string, std::int64_t> find_index_limits(const Outline& outline) {
   const auto& inputs = outline.info.inputs;
   if (std::ranges::none_of(inputs, is_integer, &ValueInfo::dtype)) return {};
   const Tracer tracer(outline);
-  const auto limits = tracer.trace(tracer.find_indices());
+  const auto limits = tracer.trace(tracer.find_indices_and_exponents());
   const bool takes_sizes = std::ranges::any_of(inputs, could_be_many_sizes);
   const auto sizes = tracer.trace(takes_sizes ? tracer.find_sizes() : Bounds());
   std::map<std::string, std::int64_t> by_input;

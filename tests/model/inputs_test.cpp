@@ -118,6 +118,18 @@ TEST(Generation, KeepsAListOfSizesSmall) {
   EXPECT_GT(*values(completed, 4).rbegin(), 5);
 }
 
+TEST(Generation, KeepsShiftsAndExponentsSmall) {
+  const auto completed = complete(Graph()
+                                      .input("x", uint32, {200})
+                                      .input("shift", uint32, {200})
+                                      .input("exponent", int64, {200})
+                                      .node("BitShift", {"x", "shift"}, {"a"})
+                                      .node("Pow", {"x", "exponent"}, {"b"}));
+  EXPECT_GT(*values(completed, 0).rbegin(), 7);
+  EXPECT_EQ(*values(completed, 1).rbegin(), 7);
+  EXPECT_THAT(values(completed, 2), ElementsAre(0, 1, 2, 3));
+}
+
 TEST(Generation, CoversEveryType) {
   for (int number = 1; number <= 20; ++number) {
     const auto dtype = static_cast<DType>(number);
