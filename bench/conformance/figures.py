@@ -98,10 +98,13 @@ def report(results: Results) -> str:
         for label, test in (BARE | THROUGH | FAULTS).items():
             rows.append([label, *(len(meeting(test, cases)) for cases in providers.values())])
         sections.append(table(rows))
-    for provider, runs in providers.items():
-        for name in meeting(lambda case: case.rejected, runs):
-            sections.append(f"{provider} is rejected on {name}: {runs[name].ortwise.reason}")
-    return "\n\n".join(sections)
+    rejections = [
+        f"{provider} is rejected on {name}: {runs.ortwise.reason}"
+        for provider, cases in providers.items()
+        for name, runs in cases.items()
+        if runs.rejected
+    ]
+    return "\n\n".join([*sections, "\n".join(rejections)]).rstrip()
 
 
 def misses(results: Results) -> list[str]:

@@ -88,7 +88,10 @@ def run_ortwise(provider: str, case: Case, variables: dict[str, str], scratch: P
     reasons = [f"{a['outcome']}: {a['reason']}" for a in report["attempts"][:-1]]
     if report["verification"]["status"] == "unverified":
         reasons = [f"unverified: {report['verification']['note']}"]
-    return replace(result, on_provider=report["provider"] == provider, reason="; ".join(reasons))
+    # The session may keep its provider, and still give this call to the CPU.
+    diverted = [note for note in report["notes"] if "on the CPU" in note]
+    served = report["provider"] == provider and not diverted
+    return replace(result, on_provider=served, reason="; ".join(diverted or reasons))
 
 
 def run_part(part: str, names: list[str]) -> Iterator[Result]:

@@ -105,6 +105,10 @@ void Trial::examine(Verdict& verdict) {
   if (!has_samples) return;
   if (model::is_random(model_)) engine_.open(reference_.model(), candidate_, /*use_cache=*/false);
   check_answers(verdict);
+  const auto runnable = [this](const Sample& sample) { return can_run(sample); };
+  if (std::ranges::none_of(reference_.samples(), runnable)) {
+    verdict.verification.note = "every sample has an empty input, or a shape that it does not take";
+  }
 }
 
 // To see whether it crashes. An error proves nothing, as these inputs may be at fault.

@@ -11,7 +11,7 @@ sys.path.append(str(ROOT))
 from bench.conformance.figures import misses  # noqa: E402
 from bench.conformance.judge import Result, judge  # noqa: E402
 from bench.conformance.runs import run_part  # noqa: E402
-from bench.conformance.suite import BFLOAT16  # noqa: E402
+from bench.conformance.suite import BFLOAT16, Case  # noqa: E402
 
 KINDS_OF_VALUE = [
     "node/test_cast_BFLOAT16_to_FLOAT",
@@ -35,6 +35,7 @@ KINDS_OF_VALUE = [
 # By case: what the bare provider does, and whether it serves under ortwise.
 PROVIDERS = {
     "openvino": {
+        "node/test_bitshift_left_uint32": ("right", True),
         "node/test_gru_batchwise": ("wrong", True),
         "node/test_loop11": ("failed", False),
         "node/test_loop13_seq": ("right", True),
@@ -48,6 +49,8 @@ PROVIDERS = {
         "node/test_convtranspose_3d": ("failed", False),
         "node/test_matmul_2d": ("right", True),
         "node/test_maxpool_with_argmax_2d_precomputed_pads": ("failed", False),
+        "node/test_pow_types_float32_int32": ("right", True),
+        "node/test_split_zero_size_splits": ("right", False),
         "node/test_tile": ("right", True),
     },
 }
@@ -69,6 +72,13 @@ def test_a_provider_serves_where_it_is_right_and_nowhere_else(provider):
     assert {name: (bare[name].outcome, ours[name].on_provider) for name in expected} == expected
     for name, result in ours.items():
         assert result.outcome == "right" and "unverified" not in result.reason, name
+
+
+def test_a_provider_that_could_be_given_no_sample_says_so(ortwise):
+    case = Case("node/test_split_zero_size_splits")
+    flags = ("--input", case.data, "--fallback", "webgpu,cpu")
+    verification = ortwise.use("webgpu").json("run", case.model, *flags)["verification"]
+    assert verification["status"] == "unverified" and "empty input" in verification["note"]
 
 
 @pytest.mark.parametrize(
