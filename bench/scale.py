@@ -51,6 +51,8 @@ def make(file: Path, kind: str, size: int) -> None:
                 weight.data_location = TensorProto.EXTERNAL
                 weight.external_data.add(key="location", value=Path(data.name).name)
                 weight.external_data.add(key="offset", value=str(data.tell()))
+                # ONNX Runtime would keep only one copy of equal weights.
+                matrix = np.roll(matrix, 1)
                 data.write(matrix.data)
                 weights.append(weight)
                 inputs = [f"y{i - 1}" if i else "x", weight.name]
@@ -116,9 +118,10 @@ def verdict(name: str, small: Cost, large: Cost) -> str:
     if name == "inspect":
         met = large.seconds < INSPECT_SECONDS and large.megabytes < INSPECT_MB
         return "met" if met else "MISSED"
-    growth = (large.seconds / small.seconds, large.megabytes / small.megabytes)
+    # CPU time, because the disk and other programs can stretch the other at will.
+    growth = (large.cpu_seconds / small.cpu_seconds, large.megabytes / small.megabytes)
     word = "linear" if max(growth) <= LINEAR else "NOT linear"
-    return f"{word}: {growth[0]:.1f}x the time, {growth[1]:.1f}x the memory"
+    return f"{word}: {growth[0]:.1f}x the CPU time, {growth[1]:.1f}x the memory"
 
 
 def main(ortwise: str, runtime: str) -> None:
