@@ -40,7 +40,11 @@ void fail(std::string_view action, const Path& file, int error, std::string caus
 std::string read_file(const Path& file, std::size_t limit) {
   std::string text;
   read_chunks(file, [&](std::span<const std::byte> chunk) {
-    if (text.size() + chunk.size() > limit) fail("read", file, EFBIG);
+    if (text.size() + chunk.size() > limit) {
+      throw Error(ErrorCode::io, "cannot read " + file.string(),
+                  fmt::format("it is over {} MiB, the limit for such a file", limit >> 20U),
+                  "check that it is the file you meant");
+    }
     text.append(reinterpret_cast<const char*>(chunk.data()), chunk.size());
   });
   return text;

@@ -80,6 +80,14 @@ def test_a_model_past_a_limit_is_refused(ortwise, tmp_path, expected):
     assert expected in cause(ortwise, "m.onnx", model_of(MODELS[expected]()), "inspect")
 
 
+def test_a_model_over_2_gib_is_refused(ortwise, tmp_path):
+    with (tmp_path / "m.onnx").open("wb") as file:
+        file.write(model_of(b"") + varint(6 << 3 | 2) + varint(1 << 31))
+        file.truncate(file.tell() + (1 << 31))
+    result = capped(ortwise, "inspect", "m.onnx")
+    assert result.returncode == 2 and b"over 2 GiB" in result.stdout
+
+
 HALVES = [external(b"w.bin", 1), external(b"../secret")]
 
 
@@ -130,7 +138,16 @@ def bomb(descr, mebibytes, members=1, claimed=None):
     return body + index + b"PK\5\6" + end
 
 
+def crowded():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for number in range(100_001):
+            archive.writestr(zipfile.ZipInfo(str(number)), b"")
+    return file.getvalue()
+
+
 ARRAYS = {
+    "members": (crowded, "over 100000 members"),
     "zip bomb": (lambda: bomb("|u1", 4000), "unpacks to over"),
     "overlapping members": (lambda: bomb("|u1", 100, members=50_000), "unpacks to over"),
     "understated size": (lambda: bomb("|u1", 4000, claimed=1000), "cut short"),
@@ -180,6 +197,8 @@ def test_json_past_a_limit_is_refused(ortwise, tmp_path, reader):
     name, *arguments = READERS[reader]
     assert "deeper than 64" in cause(ortwise, name, b'[{"a":' * 1_000_000, *arguments)
     assert "over 4096 keys" in cause(ortwise, name, keys(5000), *arguments)
+    endless = capped(ortwise, *arguments, "/dev/zero")
+    assert endless.returncode == 2 and b"over 64 MiB" in endless.stdout
 
 
 def test_json_past_the_limit_on_values_is_refused(ortwise):
