@@ -35,6 +35,7 @@ constexpr std::array objectives{Objective::latency, Objective::throughput, Objec
 
 std::vector<std::string> objective_names() {
   std::vector<std::string> names;
+  names.reserve(objectives.size());
   for (const auto objective : objectives) names.emplace_back(to_string(objective));
   return names;
 }

@@ -8,7 +8,9 @@
 namespace ortwise::python {
 
 nb::str to_text(std::string_view bytes) {
-  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
+  const auto size = static_cast<Py_ssize_t>(bytes.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
+  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), size, "backslashreplace");
   if (text == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(text);
 }

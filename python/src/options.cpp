@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include <ortwise/json.hpp>
 
 #include "policy.hpp"
@@ -75,8 +77,8 @@ Provider make_provider(const std::string& name, const NamedOptions& options) {
     const bool known = std::ranges::count(providers::spec_of(provider).options, key,
                                           &providers::OptionSpec::name) > 0;
     if (!known && providers::is_cpu(provider)) continue;
-    providers::overlay(provider,
-                       providers::parse_option(provider.name + '.' + key + '=' + value, {}));
+    const std::string option = fmt::format("{}.{}={}", provider.name, key, value);
+    providers::overlay(provider, providers::parse_option(option, {}));
   }
   return provider;
 }

@@ -51,8 +51,8 @@ constexpr ortwise_tensor x{"x", ORTWISE_FLOAT32, two.data(), 1, values.data(), s
 
 template <class T>
 std::vector<T> elements(const ortwise_tensor& tensor) {
-  const auto* first = static_cast<const T*>(tensor.data);
-  return {first, first + tensor.bytes / sizeof(T)};
+  const std::span all(static_cast<const T*>(tensor.data), tensor.bytes / sizeof(T));
+  return {all.begin(), all.end()};
 }
 
 class CAbi : public testing::Test {
