@@ -1,5 +1,7 @@
 #include "session.hpp"
 
+#include <nanobind/stl/string_view.h>
+
 #include <algorithm>
 #include <sstream>
 
@@ -28,9 +30,10 @@ struct OpenSession {
 
 std::size_t output_index(const ModelInfo& model, nb::handle name) {
   if (!PyUnicode_Check(name.ptr())) throw nb::type_error("the name of an output must be a str");
-  const auto wanted = nb::cast<std::string>(name);
-  const auto found = std::ranges::find(model.outputs, wanted, &ValueInfo::name);
+  const auto found =
+      std::ranges::find(model.outputs, nb::cast<std::string_view>(name), &ValueInfo::name);
   if (found != model.outputs.end()) return static_cast<std::size_t>(found - model.outputs.begin());
+  const auto wanted = nb::cast<std::string>(name);
   std::vector<std::string> names(model.outputs.size());
   std::ranges::transform(model.outputs, names.begin(), &ValueInfo::name);
   throw Error(ErrorCode::bad_input, "there is no output '" + wanted + "'",
@@ -44,7 +47,11 @@ std::vector<std::size_t> output_indices(const ModelInfo& model, nb::handle names
   if (PyUnicode_Check(names.ptr())) {
     throw nb::type_error("output_names must be a list of names, or None for all");
   }
-  for (const nb::handle name : names) indices.push_back(output_index(model, name));
+  const auto add_all = [&](const auto& items) {
+    for (const nb::handle name : items) indices.push_back(output_index(model, name));
+  };
+  // A list is walked without making an iterator.
+  PyList_Check(names.ptr()) ? add_all(nb::borrow<nb::list>(names)) : add_all(names);
   return indices;
 }
 

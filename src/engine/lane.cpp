@@ -16,6 +16,8 @@ namespace {
 constexpr std::size_t max_slots = 4;
 // Beyond this, allocation is nothing beside the run, and keeping the memory would surprise.
 constexpr std::size_t small_bytes = std::size_t{64} << 10U;
+// Up to this, copying an input costs less than wrapping it anew and losing the slots' bindings.
+constexpr std::size_t tiny_bytes = 1024;
 
 // How many of the output's dimensions the input shapes leave open.
 std::size_t open_dimensions(const ModelInfo& model, const ValueInfo& output) {
@@ -89,6 +91,16 @@ void Lane::track(Feed& feed, const Input& input) {
   feed.shape = tensor->shape();
 }
 
+const Value& Lane::at_a_steady_address(Feed& feed, const Value& value) {
+  const auto bytes = value.tensor().bytes();
+  const bool moved = feed.data != nullptr && feed.data != bytes.data();
+  if (!moved || bytes.size() > tiny_bytes) return value;
+  if (feed.stand_in.kind() == ValueKind::none)
+    feed.stand_in = Tensor::zeros(feed.dtype, feed.shape);
+  std::ranges::copy(bytes, static_cast<std::byte*>(TensorAccess::data(feed.stand_in.tensor())));
+  return feed.stand_in;
+}
+
 bool Lane::feed(Engine& engine, const Inputs& inputs) {
   bool unmoved = true;
   if (feeds_.size() != inputs.size()) slots_.clear();
@@ -113,6 +125,7 @@ bool Lane::feed(Engine& engine, const Inputs& inputs) {
     if (handle == nullptr) {
       // Strings and sequences are copied, so an old wrapper would miss changes to them.
       const bool in_place = feed.kind == ValueKind::tensor && feed.dtype != DType::string;
+      if (in_place && engine.traits().is_reference) value = &at_a_steady_address(feed, *value);
       const void* data = in_place ? TensorAccess::data(value->tensor()) : nullptr;
       if (data == nullptr || data != feed.data) {
         for (Slot& slot : slots_) slot.binding.reset();

@@ -37,6 +37,8 @@ class Lane {
     Shape shape;
     /// Keeps a copy from the device alive.
     Value downloaded;
+    /// Stands in for a tiny tensor whose address keeps changing.
+    Value stand_in;
   };
 
   struct Slot {
@@ -50,6 +52,7 @@ class Lane {
   bool feed(Engine& engine, const Inputs& inputs);
   /// Forgets the earlier results if `input` differs from the last one in more than its values.
   void track(Feed& feed, const Input& input);
+  static const Value& at_a_steady_address(Feed& feed, const Value& value);
   [[nodiscard]] Slot* free_slot();
   void bind(Slot& slot, Engine& engine);
   void execute(Engine& engine, OrtRunOptions* options, bool reusing);

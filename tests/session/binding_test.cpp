@@ -133,6 +133,17 @@ TEST_P(HotPath, SteadyStateAllocatesNothing) {
   EXPECT_EQ(steady_allocations([&] { open_shape.run(); }), 0);
 }
 
+TEST_P(HotPath, TinyInputsThatMoveAreSeenAndAllocateNothing) {
+  const Session session = open(doubler());
+  const std::array<Inputs, 2> calls{Inputs{{"x", floats({1, 2})}}, Inputs{{"x", floats({3, 4})}}};
+  std::size_t turn = 0;
+  EXPECT_EQ(steady_allocations([&] { session.run(calls.at(turn++ % 2)); }), 0);
+  const Outputs first = session.run(calls[0]);
+  EXPECT_THAT(read(session.run(calls[1])[0]), ElementsAre(6, 8));
+  EXPECT_THAT(read(first[0]), ElementsAre(2, 4));
+  EXPECT_THAT(read(calls[0][0].value.tensor()), ElementsAre(1, 2));
+}
+
 TEST_P(HotPath, HeldResultsNeverChange) {
   const Session session = open(doubler());
   Binding binding = session.bind({{"x", {2}}});
