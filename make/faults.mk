@@ -5,6 +5,9 @@ FAULT_SEED ?= 1
 LOAD_SECONDS ?= 600
 SANITIZED_LAYERS ?= base;os;formats;store;worker;model;runtime;engine;trial;session
 SANITIZED_TESTS ?= base os formats worker model trial session
+# docs/reliability.md gives the reasons.
+UNFIT_FOR_ASAN := RealSelection.AModelFromBytes|TheRealOpenVino|RealSoftwareVulkan|MayForkWhile
+SLOW_UNDER_ASAN := WebGpu|/oldest|^Fork|^Serving|^Load.(OnTheReal|Runs)
 
 .PHONY: faults load load-threads load-memory sanitize sanitize-all
 
@@ -14,7 +17,9 @@ define sanitized
 rm -f $(1)/report.*; \
 log="log_path='$(CURDIR)/$(1)/report':handle_segv=0"; \
 ASAN_OPTIONS="$$log:allocator_may_return_null=1" UBSAN_OPTIONS="$$log:print_stacktrace=1" \
-TSAN_OPTIONS="$$log" $$(setarch -R echo setarch -R 2>/dev/null) $(2); \
+LSAN_OPTIONS="print_suppressions=0:suppressions='$(CURDIR)/tests/session/leaks.txt'" \
+TSAN_OPTIONS="$$log:suppressions='$(CURDIR)/tests/session/races.txt'" \
+$$(setarch -R echo setarch -R 2>/dev/null) $(2); \
 status=$$?; ! cat $(1)/report.* 2>/dev/null | grep '' && exit $$status
 endef
 
@@ -40,9 +45,11 @@ sanitize: everything
 	$(CONFIGURE) sanitize "-DORTWISE_SANITIZED_LAYERS=$(SANITIZED_LAYERS)" >/dev/null
 	cmake --build build-sanitize -j $(JOBS) --target $(SANITIZED_TESTS:%=test_%)
 	$(call sanitized,build-sanitize,ctest --test-dir build-sanitize -j $(JOBS) --output-on-failure \
-		--no-tests=error -L '^test_($(subst $() ,|,$(SANITIZED_TESTS)))$$')
+		--no-tests=error -E '$(UNFIT_FOR_ASAN)|$(SLOW_UNDER_ASAN)' \
+		-L '^test_($(subst $() ,|,$(SANITIZED_TESTS)))$$')
 
 sanitize-all: everything
 	$(CONFIGURE) sanitize >/dev/null
 	cmake --build build-sanitize -j $(JOBS)
-	$(call sanitized,build-sanitize,ctest --test-dir build-sanitize -j $(JOBS) --output-on-failure)
+	$(call sanitized,build-sanitize,ctest --test-dir build-sanitize -j $(JOBS) --output-on-failure \
+		-E '$(UNFIT_FOR_ASAN)')

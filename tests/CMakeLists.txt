@@ -15,6 +15,8 @@ function(ortwise_add_tests target)
     PROPERTIES LABELS ${target})
   if(ORTWISE_PRECOMPILE)
     target_precompile_headers(${target} REUSE_FROM ortwise_test_support)
+    # As the header was compiled; a program would get -fPIE.
+    target_compile_options(${target} PRIVATE ${CMAKE_CXX_COMPILE_OPTIONS_PIC})
   endif()
 endfunction()
 
