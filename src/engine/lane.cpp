@@ -91,14 +91,15 @@ void Lane::track(Feed& feed, const Input& input) {
   feed.shape = tensor->shape();
 }
 
-const Value& Lane::at_a_steady_address(Feed& feed, const Value& value) {
-  const auto bytes = value.tensor().bytes();
+bool Lane::fill_stand_in(Feed& feed, const Tensor& tensor) {
+  const auto bytes = tensor.bytes();
   const bool moved = feed.data != nullptr && feed.data != bytes.data();
-  if (!moved || bytes.size() > tiny_bytes) return value;
-  if (feed.stand_in.kind() == ValueKind::none)
+  if (!moved || bytes.size() > tiny_bytes) return false;
+  if (feed.stand_in.kind() == ValueKind::none) {
     feed.stand_in = Tensor::zeros(feed.dtype, feed.shape);
+  }
   std::ranges::copy(bytes, static_cast<std::byte*>(TensorAccess::data(feed.stand_in.tensor())));
-  return feed.stand_in;
+  return true;
 }
 
 bool Lane::feed(Engine& engine, const Inputs& inputs) {
@@ -125,7 +126,9 @@ bool Lane::feed(Engine& engine, const Inputs& inputs) {
     if (handle == nullptr) {
       // Strings and sequences are copied, so an old wrapper would miss changes to them.
       const bool in_place = feed.kind == ValueKind::tensor && feed.dtype != DType::string;
-      if (in_place && engine.traits().is_reference) value = &at_a_steady_address(feed, *value);
+      if (in_place && engine.traits().is_reference && fill_stand_in(feed, value->tensor())) {
+        value = &feed.stand_in;
+      }
       const void* data = in_place ? TensorAccess::data(value->tensor()) : nullptr;
       if (data == nullptr || data != feed.data) {
         for (Slot& slot : slots_) slot.binding.reset();

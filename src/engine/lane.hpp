@@ -52,7 +52,7 @@ class Lane {
   bool feed(Engine& engine, const Inputs& inputs);
   /// Forgets the earlier results if `input` differs from the last one in more than its values.
   void track(Feed& feed, const Input& input);
-  static const Value& at_a_steady_address(Feed& feed, const Value& value);
+  static bool fill_stand_in(Feed& feed, const Tensor& tensor);
   [[nodiscard]] Slot* free_slot();
   void bind(Slot& slot, Engine& engine);
   void execute(Engine& engine, OrtRunOptions* options, bool reusing);
