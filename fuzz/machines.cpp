@@ -65,7 +65,9 @@ void binary(std::string_view bytes) {
   for (const auto& image : {diagnose::read_elf(bytes), diagnose::read_pe(bytes)}) {
     if (!image) continue;
     for (const std::string& name : image->needed) {
-      expect(!name.empty() && contains(bytes, name), "a needed name is in the file");
+      // A DLL's name has its stray bytes escaped.
+      const auto plain = bytes.starts_with("MZ") ? name.substr(0, name.find("\\x")) : name;
+      expect(!name.empty() && contains(bytes, plain), "a needed name is in the file");
     }
   }
   for (const auto& [name, file] : diagnose::read_loader_cache(bytes)) {
