@@ -22,8 +22,9 @@ function(ortwise_precompile target)
   if(NOT ORTWISE_PRECOMPILE)
     return()
   elseif(target STREQUAL ortwise_base)
+    # Not JSON: GCC would instantiate its parser again in every file.
     target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <filesystem> <functional>
-      <map> <mutex> <ranges> <set> <thread> <variant> <fmt/core.h> <nlohmann/json.hpp>)
+      <map> <mutex> <ranges> <set> <thread> <variant> <fmt/core.h>)
   else()
     target_precompile_headers(${target} REUSE_FROM ortwise_base)
   endif()

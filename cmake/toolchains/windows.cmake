@@ -5,12 +5,14 @@ set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc-posix)
 set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++-posix)
 set(CMAKE_CROSSCOMPILING_EMULATOR wine)
 
-# Unoptimised C++ has more sections than plain COFF holds, and GNU ld takes minutes over them.
+# Unoptimised C++ has more sections than plain COFF holds, and GNU's ld and ar take minutes over them.
 set(CMAKE_CXX_FLAGS_INIT -Wa,-mbig-obj)
-file(REAL_PATH /usr/bin/ld.lld lld)
-cmake_path(GET lld PARENT_PATH lld_folder)
+set(CMAKE_AR /usr/bin/llvm-ar CACHE FILEPATH "")
+set(CMAKE_RANLIB /usr/bin/llvm-ranlib CACHE FILEPATH "")
+# This compiler has its linker built in, and ignores -fuse-ld.
 foreach(kind EXE SHARED MODULE)
-  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-static -B${lld_folder} -fuse-ld=lld")
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT
+    "-static -fno-use-linker-plugin \"-specs=${CMAKE_CURRENT_LIST_DIR}/lld.specs\"")
 endforeach()
 
 include(${CMAKE_CURRENT_LIST_DIR}/common.cmake)
