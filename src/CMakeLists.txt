@@ -15,6 +15,15 @@ foreach(layer IN LISTS ortwise_layers)
   endif()
 endforeach()
 
+if(MINGW)
+  # std::codecvt<wchar_t, char>::do_in. The file says why.
+  set(conversion _ZNKSt7codecvtIwciE5do_inERiPKcS3_RS3_PwS5_RS5_)
+  set_source_files_properties(os/utf8_paths_windows.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_DEFINITIONS ORTWISE_NARROW_TO_WIDE="${conversion}")
+  target_link_options(ortwise INTERFACE LINKER:--wrap=${conversion})
+  target_link_options(ortwise_os INTERFACE LINKER:--wrap=${conversion})
+endif()
+
 # The library as applications use it. The worker is found along their run path, to which CMake
 # adds every link directory.
 add_library(ortwise_with_worker INTERFACE)

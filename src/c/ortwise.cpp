@@ -28,6 +28,15 @@ ortwise::Options read_options(const char* json) {
   return json != nullptr ? ortwise::options_from_json(json) : ortwise::Options();
 }
 
+// Only Windows converts a path, and there a caller is likely to pass its code page.
+std::filesystem::path read_path(const char* text, const std::string& name) try {
+  return text;
+} catch (const std::filesystem::filesystem_error&) {
+  throw ortwise::Error(ortwise::ErrorCode::usage, "'" + name + "' is not UTF-8",
+                       "paths are UTF-8, whatever the system's code page",
+                       "convert it with WideCharToMultiByte and CP_UTF8");
+}
+
 }  // namespace
 
 const char* ortwise_version() { return ORTWISE_VERSION; }
@@ -35,7 +44,7 @@ const char* ortwise_version() { return ORTWISE_VERSION; }
 ortwise_status* ortwise_model_open(const char* path, ortwise_model** model) {
   return guarded(model, "model", [&] {
     expect_pointer(path, "path");
-    return new ortwise_model{ortwise::Model::open(path)};
+    return new ortwise_model{ortwise::Model::open(read_path(path, "path"))};
   });
 }
 
@@ -44,8 +53,8 @@ ortwise_status* ortwise_model_from_bytes(const void* bytes, size_t size, const c
   return guarded(model, "model", [&] {
     if (size > 0) expect_pointer(bytes, "bytes");
     const auto* first = static_cast<const std::byte*>(bytes);
-    return new ortwise_model{ortwise::Model::from_bytes({first, first + size},
-                                                        data_folder != nullptr ? data_folder : "")};
+    const auto folder = read_path(data_folder != nullptr ? data_folder : "", "data_folder");
+    return new ortwise_model{ortwise::Model::from_bytes({first, first + size}, folder)};
   });
 }
 

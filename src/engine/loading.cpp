@@ -3,9 +3,18 @@
 #include <algorithm>
 
 #include "model/model.hpp"
+#include "os/system.hpp"
 
 namespace ortwise::engine {
 namespace {
+
+// On Windows, ONNX Runtime 1.24 converts a model's own name to the code page, and throws where it
+// cannot. The names of folders do no harm.
+bool goes_as_bytes(const Model::Impl& source) {
+  if (source.file.empty()) return true;
+  return os::platform() == "windows" && std::ranges::any_of(source.file.filename().string(),
+                                                            [](char c) { return (c & 0x80) != 0; });
+}
 
 // ONNX Runtime cannot find the data of a model from bytes before 1.21, and 1.24.1 refuses the
 // links of a Hugging Face cache. Handing it the mapped files works on every release.
@@ -14,7 +23,7 @@ std::vector<os::MappedFile> supply_external_data(const runtime::Runtime& runtime
   const os::Path& folder = model.impl().data_folder;
   const auto& locations = model.info().external_data;
   const auto is_link = [&](const std::string& location) { return is_symlink(folder / location); };
-  const bool from_bytes = model.impl().file.empty();
+  const bool from_bytes = goes_as_bytes(model.impl());
   const bool refuses_links = runtime.version() == "1.24.0" || runtime.version() == "1.24.1";
   if (locations.empty()) return {};
   if (!from_bytes && !(refuses_links && std::ranges::any_of(locations, is_link))) return {};
@@ -44,11 +53,14 @@ OwnedSession load_model(runtime::Runtime& runtime, const Model& model, OrtSessio
   runtime.check(api.AddSessionConfigEntry(options, "session.load_model_format",
                                           source.ort_format ? "ORT" : "ONNX"));
   const auto mapped = supply_external_data(runtime, model, options);
+  std::optional<os::MappedFile> own;
+  std::span<const std::byte> bytes = source.bytes;
+  if (goes_as_bytes(source) && !source.file.empty()) bytes = own.emplace(source.file).bytes();
   OrtSession* raw = nullptr;
-  runtime.check(source.file.empty()
-                    ? api.CreateSessionFromArray(runtime.env(), source.bytes.data(),
-                                                 source.bytes.size(), options, &raw)
-                    : api.CreateSession(runtime.env(), source.file.c_str(), options, &raw));
+  runtime.check(
+      goes_as_bytes(source)
+          ? api.CreateSessionFromArray(runtime.env(), bytes.data(), bytes.size(), options, &raw)
+          : api.CreateSession(runtime.env(), source.file.c_str(), options, &raw));
   return {raw, api.ReleaseSession};
 }
 

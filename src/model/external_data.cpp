@@ -6,6 +6,7 @@
 #include "model/companions.hpp"
 #include "model/refusal.hpp"
 #include "os/paths.hpp"
+#include "os/system.hpp"
 
 namespace ortwise::model {
 namespace {
@@ -37,7 +38,10 @@ Model::Impl::File find_external_data(const Model::Impl& model, std::string_view 
   constexpr std::string_view save_beside = "save the model again, with its data in its own folder";
   // Under such a name, ONNX Runtime takes the offset for an address in memory.
   const bool is_address = contains(location, "_ORT_") && contains(location, "_ADDR_");
-  if (location.empty() || location.find('\0') != std::string_view::npos || is_address) {
+  // Windows' names are text, without control characters.
+  const bool is_name = os::platform() == "windows" ? printable(location) == location
+                                                   : !contains(location, {"\0", 1});
+  if (location.empty() || !is_name || is_address) {
     refuse_data("is not a file name", save_beside);
   }
   if (climbs_out(location)) refuse_data("lies outside the model's folder", save_beside);

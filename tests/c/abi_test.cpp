@@ -99,6 +99,11 @@ TEST_F(CAbi, ReadsTheSignatureOfAFile) {
   EXPECT_EQ(taken(json)["inputs"].dump(), R"([{"name":"x","dtype":"float32","shape":["n"]}])");
 }
 
+TEST_F(CAbi, APathInLatin1IsAClearError) {
+  EXPECT_THAT(outcome(ortwise_model_open("mod\xE8le.onnx", &model)),
+              HasSubstr(on_windows() ? "'path' is not UTF-8" : "does not exist"));
+}
+
 TEST_F(CAbi, OutputsOutliveLaterRunsAndTheSession) {
   ASSERT_EQ(open(relu()), "ok");
   ortwise_model_free(std::exchange(model, nullptr));

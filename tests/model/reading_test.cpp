@@ -316,6 +316,13 @@ TEST(ExternalData, MayNotLeadOutOfTheFolder) {
   }
 }
 
+TEST(ExternalData, UnderANameThatWindowsForbidsIsRefused) {
+  for (const char* location : {"w\xE8.bin", "w\n.bin", "w?.bin", "NUL", "CON"}) {
+    EXPECT_THAT(refusal(write_file("model.onnx", with_data(location).text())),
+                HasSubstr("its external data"));
+  }
+}
+
 TEST(ExternalData, MayNotLinkOutOfTheFolder) {
   with_data("../w.bin").save("in/model.onnx");
   create_symlink("../w.bin", scratch() / "in/link.bin");

@@ -78,6 +78,19 @@ TEST(Windows, ALibraryThatLacksAnotherSaysSo) {
   EXPECT_THAT(os::loaded_libraries(), testing::Contains(real_runtime("cpu")));
 }
 
+TEST(Windows, APathReadsUtf8AndLocalesAreLeftAlone) {
+  EXPECT_EQ(Path("é模🙂").native(), L"é模🙂");
+  EXPECT_THROW(Path("\xE9t"), std::filesystem::filesystem_error);
+  const char* text = "é";
+  const char* end = nullptr;
+  std::array<wchar_t, 2> wide{};
+  wchar_t* wide_end = nullptr;
+  std::mbstate_t state{};
+  std::use_facet<std::codecvt<wchar_t, char, std::mbstate_t>>(std::locale::classic())
+      .in(state, text, text + 2, end, wide.data(), wide.data() + 2, wide_end);
+  EXPECT_THAT(wide, testing::ElementsAre(0xC3, 0xA9));
+}
+
 TEST(Windows, ARealPathHasTheLettersOnDisk) {
   const Path file = write_file("Model.onnx", "");
   std::error_code error;
@@ -88,11 +101,12 @@ TEST(Windows, ARealPathHasTheLettersOnDisk) {
 
 TEST(Windows, AFolderThatEveryoneControlsIsNotTrusted) {
   const Path folder = scratch() / "public";
-  SECURITY_ATTRIBUTES open{.nLength = sizeof open};
+  PSECURITY_DESCRIPTOR open = nullptr;
   ASSERT_TRUE(::ConvertStringSecurityDescriptorToSecurityDescriptorW(
-      L"D:P(A;;FA;;;WD)", SDDL_REVISION_1, &open.lpSecurityDescriptor, nullptr));
-  ASSERT_TRUE(::CreateDirectoryW(folder.c_str(), &open));
-  ::LocalFree(open.lpSecurityDescriptor);
+      L"D:P(A;;FA;;;WD)", SDDL_REVISION_1, &open, nullptr));
+  create_directory(folder);
+  ASSERT_TRUE(::SetFileSecurityW(folder.c_str(), DACL_SECURITY_INFORMATION, open));
+  ::LocalFree(open);
   ASSERT_TRUE(os::make_private_folders(folder / "ours"));
   for (const Path& path : {folder, folder / "ours"}) {
     EXPECT_THAT(os::open_to_others(path), Optional(testing::EndsWith("public")));
