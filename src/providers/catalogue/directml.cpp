@@ -8,7 +8,9 @@ namespace ortwise::providers {
 namespace {
 
 std::string start_remedy(const std::string& cause) {
-  if (!mentions(cause, {"dxcore", "d3d12", "directml.dll", "adapter", "no devices"})) {
+  // Where DXGI fails, the message has only the source file and a number.
+  if (!mentions(cause, {"dml_provider_factory", "dxcore", "d3d12", "directml.dll", "adapter",
+                        "no devices"})) {
     return general_remedy(cause);
   }
   return "install the driver of a DirectX 12 GPU, and keep DirectML.dll beside onnxruntime.dll";
