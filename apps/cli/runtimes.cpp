@@ -97,14 +97,14 @@ bool is_meant(const os::Path& entry, const std::string& text) {
 int remove(const std::string& text) {
   std::vector<std::string> known;
   for (const os::Path& path : runtime::added_paths()) {
-    known.push_back(path);
+    known.push_back(path.string());
     if (!is_meant(path, text)) continue;
     runtime::remove_path(path);
     print_notice(fmt::format("forgot {}; its files are untouched", path.string()));
     return list();
   }
   for (const os::Path& folder : runtime::installed_folders()) {
-    known.push_back(folder.filename());
+    known.push_back(folder.filename().string());
     if (folder.filename() != install_name(text) && !is_meant(folder, text)) continue;
     fs::remove_all(folder);
     print_notice("deleted " + folder.string());

@@ -26,7 +26,11 @@
 #include "os/process.hpp"
 
 #ifdef __APPLE__
+#include <TargetConditionals.h>
 #include <crt_externs.h>
+#if TARGET_OS_OSX
+#include <libproc.h>
+#endif
 #define environ (*_NSGetEnviron())
 #endif
 
@@ -203,10 +207,16 @@ const std::string& Child::output() {
 }
 
 std::uint64_t Child::resident_bytes() const {
+#if defined(__APPLE__) && TARGET_OS_OSX
+  proc_taskinfo task{};
+  ::proc_pidinfo(state_->pid, PROC_PIDTASKINFO, 0, &task, sizeof task);
+  return task.pti_resident_size;
+#else
   const auto pages =
       split(try_read_file(fmt::format("/proc/{}/statm", state_->pid)).value_or(""), ' ');
   if (pages.size() < 2) return 0;
   return static_cast<std::uint64_t>(parse_integer(pages[1]).value_or(0) * ::sysconf(_SC_PAGESIZE));
+#endif
 }
 
 Exit Child::stop(int grace_ms) {

@@ -177,7 +177,7 @@ class Tuner {
   Confirmed confirm_afresh(Lineup winners) {
     const auto is_untuned = [&] {
       return winners.general == untuned_id &&
-             std::ranges::none_of(winners.hot, &std::optional<Id>::has_value);
+             std::ranges::none_of(winners.hot, [](const auto& id) { return id.has_value(); });
     };
     if (!is_untuned()) lab_.release_all();
     const double ends_ms =
