@@ -37,7 +37,7 @@ std::string npy(const std::string& type, const std::string& shape, const std::st
 // A compressed archive of one member.
 std::string zipped(const char* name, const std::string& bytes) {
   const Path file = scratch() / "made.zip";
-  zip_t* archive = zip_open(file.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
+  zip_t* archive = zip_open(file.string().c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
   zip_file_add(archive, name, zip_source_buffer(archive, bytes.data(), bytes.size(), 0), 0);
   EXPECT_EQ(zip_close(archive), 0);
   return os::read_file(file);

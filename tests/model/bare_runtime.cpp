@@ -24,13 +24,17 @@ struct Loaded {
   OrtEnv* environment = nullptr;
 };
 
+const OrtApiBase& base_of(const std::string& name) {
+  void* entry = os::Library(real_runtime(name)).symbol("OrtGetApiBase");
+  return *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+}
+
 Loaded load(const std::string& name) {
   // Never destroyed, as the environments that it holds are never released.
   static auto& all = *new std::map<std::string, Loaded>;
   Loaded& loaded = all[name];
   if (loaded.api != nullptr) return loaded;
-  void* entry = os::Library(real_runtime(name)).symbol("OrtGetApiBase");
-  const OrtApi& api = *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)()->GetApi(19);
+  const OrtApi& api = *base_of(name).GetApi(19);
   check(api, api.CreateEnv(ORT_LOGGING_LEVEL_FATAL, "test", &loaded.environment));
   loaded.api = &api;
   return loaded;
@@ -102,6 +106,8 @@ std::vector<Tensor> BareSession::run(const Inputs& inputs) const {
   }
   return outputs;
 }
+
+std::string version_of(const std::string& runtime) { return base_of(runtime).GetVersionString(); }
 
 Path save_as_ort(const Model& model) {
   Path file = scratch() / "converted.ort";

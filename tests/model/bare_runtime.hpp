@@ -36,6 +36,9 @@ class BareSession {
   std::shared_ptr<OrtSession> session_;
 };
 
+/// Of a runtime as `real_runtime` names it.
+std::string version_of(const std::string& runtime);
+
 /// Has a real runtime convert the model, and gives the new file.
 Path save_as_ort(const Model& model);
 

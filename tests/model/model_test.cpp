@@ -80,9 +80,10 @@ TEST(Versions, AreRefusedExactlyWhereTheRealRuntimesRefuseThem) {
   for (int ir = 9; ir <= 15; ++ir) graphs.push_back(relu().ir_version(ir));
   for (int opset = 20; opset <= 29; ++opset) graphs.push_back(relu().opset(opset));
   for (int ml = 5; ml <= 6; ++ml) graphs.push_back(relu().opset(ml, "ai.onnx.ml"));
-  for (const char* runtime : {"oldest", "openvino", "webgpu", "cpu"}) {
-    const std::string library = real_runtime(runtime).filename().string();
-    const std::string version = library.substr(library.find(".so.") + 4);
+  std::vector runtimes{"oldest", "cpu"};
+  if (!on_windows()) runtimes.insert(runtimes.end(), {"openvino", "webgpu"});
+  for (const char* runtime : runtimes) {
+    const std::string version = version_of(runtime);
     for (const Graph& graph : graphs) {
       const Model model = Model::from_bytes(graph.bytes());
       EXPECT_EQ(passes<Error>([&] { model::expect_supported(model, version); }),

@@ -14,9 +14,11 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from emulated import Emulated, used_the_worker
 from support import fetched, library, model, save_model
+from test_tune import HELD, SLOW_CPU
 
 DRIVE = Path(os.environ["WINEPREFIX"]) / "drive_c"
 CUDA = "CUDAExecutionProvider"
@@ -58,13 +60,13 @@ def negate(ortwise):
     return dos(save_model(ortwise.folder / "négation 🙂.onnx", graph))
 
 
-def use_fake(ortwise, *cuda_rules):
+def use_fake(ortwise, *cuda_rules, others=None):
     """No provider but the CPU works under wine, so faults come from the scripted runtime."""
     folder = ortwise.folder / "fake"
     folder.mkdir()
     shutil.copy(ortwise.programs.parent / "fake_ort/onnxruntime.dll", folder)
     real = dos(wheel("cpu") / "onnxruntime/capi/onnxruntime.dll")
-    script = {"real": real, "providers": [CUDA], "behaviour": {CUDA: cuda_rules}}
+    script = {"real": real, "providers": [CUDA], "behaviour": {**(others or {}), CUDA: cuda_rules}}
     (folder / "script.json").write_text(json.dumps(script))
     ortwise.env["ORTWISE_RUNTIME_PATH"] = dos(folder)
     return folder / "calls.jsonl"
@@ -79,12 +81,23 @@ def test_minilm_answers_as_on_linux_both_cold_and_warm(ortwise):
     assert [ortwise.run_minilm(path=path)["warm_start"] for _ in range(2)] == [False, True]
 
 
+def test_a_model_with_such_a_name_finds_its_external_data(ortwise):
+    weights = np.arange(1024, dtype=np.float32)
+    graph = "g (float[1024] x) => (float[1024] y) { y = Add(x, w) }"
+    path = save_model(ortwise.folder / "模型.onnx", graph)
+    proto = onnx.load(path)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    onnx.save(proto, path, save_as_external_data=True, location="w.bin")
+    _, outputs = ortwise.run(dos(path), {"x": weights})
+    assert np.array_equal(outputs["y"], 2 * weights)
+
+
 def test_directml_fails_for_real_and_the_cpu_serves(ortwise):
     ortwise.env["ORTWISE_RUNTIME_PATH"] = dos(wheel("directml"))
     report = ortwise.run_minilm("--fallback", "directml,cpu")
     failure = report["attempts"][0]
     assert (report["provider"], failure["provider"]) == ("cpu", "directml")
-    assert failure["outcome"] == "failed"
+    assert failure["outcome"] == "unavailable"
     assert "DirectX 12" in failure["remedy"]
     assert ortwise.run_minilm("--policy", "platform")["provider"] == "cpu"
     ortwise.error("run", model("minilm"), "--provider", "directml", status=3)
@@ -182,11 +195,16 @@ def test_a_tuned_plan_serves(ortwise):
 
 
 def test_ctrl_c_ends_tuning_in_order(ortwise, negate):
-    calls = use_fake(ortwise, {"fault": "hang-on-create"})
-    with ortwise.start("tune", negate, "--budget", 600, "--json") as process:
-        wait_until(lambda: calls.exists() and f'"providers":["{CUDA}"]' in calls.read_text())
-        # Wine turns this into the console's event.
-        process.send_signal(signal.SIGINT)
-        stdout, stderr = process.communicate(timeout=120)
+    hang = {"fault": "hang-on-create", "if_option": {"cudnn_conv_algo_search": "HEURISTIC"}}
+    calls = use_fake(ortwise, hang, others=SLOW_CPU)
+    flags = [*HELD, "--fallback", "cpu,cuda", "--budget", 500, "--json"]
+    with ortwise.start("tune", negate, *flags) as process:
+        try:
+            wait_until(lambda: calls.exists() and "HEURISTIC" in calls.read_text())
+            # Wine turns this into the console's event.
+            process.send_signal(signal.SIGINT)
+            stdout, stderr = process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert any("stopped early" in note for note in json.loads(stdout)["notes"]), stderr
     assert not has_worker()

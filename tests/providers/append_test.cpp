@@ -5,6 +5,7 @@
 #include <ortwise/provider_options.hpp>
 
 #include "fake_ort/fake.hpp"
+#include "os/library.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
 #include "runtime/ort_log.hpp"
@@ -35,13 +36,13 @@ struct Row {
   /// As --option flags, between spaces.
   const char* given;
   /// "name", "api_X" or "symbol_X" for the three kinds of call and then its keys, or the refusal.
-  const char* expected;
+  std::string expected;
 };
 
 constexpr int newest = 28;
 
 // clang-format off
-constexpr Row rows[] = {
+const Row rows[] = {
     {"cpu", 19, newest, "intra_op_threads=2", "nothing"},
     {"acl", 19, 19, "", "symbol_ACL use_arena=1"},
     {"acl", 19, 19, "fast_math=1", "the option 'fast_math' needs ONNX Runtime 1.20 or later"},
@@ -77,8 +78,8 @@ constexpr Row rows[] = {
     {"openvino", 19, 19, "precision=BF16", "the option 'load_config' needs ONNX Runtime 1.20 or later"},
     {"openvino", 20, newest, "precision=BF16", R"(api_OpenVINO_V2 device_type=CPU load_config={"CPU":{"INFERENCE_PRECISION_HINT":"bf16"}})"},
     {"openvino", 19, 22, "reshape_input=x[1]", "the option 'reshape_input' needs ONNX Runtime 1.23 or later"},
-    {"qnn", 19, 21, "", "name backend_path=libQnnHtp.so"},
-    {"qnn", 19, 21, "backend_type=CPU", "name backend_path=libQnnCpu.so"},
+    {"qnn", 19, 21, "", "name backend_path=" + os::library_file_name("QnnHtp")},
+    {"qnn", 19, 21, "backend_type=CPU", "name backend_path=" + os::library_file_name("QnnCpu")},
     {"qnn", 22, newest, "backend_type=CPU", "name backend_type=cpu"},
     {"rknpu", 19, newest, "", "symbol_Rknpu"},
     {"rknpu", 19, newest, "a=b", "this provider has no option 'a'"},

@@ -27,6 +27,13 @@ std::string any_text() {
   return text;
 }
 
+/// Windows' paths are text.
+std::string any_path() {
+  std::string text = any_text();
+  if (test::on_windows()) std::erase_if(text, [](char c) { return (c & 0x80) != 0; });
+  return text;
+}
+
 OptionValue any_value(const OptionSpec& option) {
   switch (option.type) {
     case OptionType::boolean: return coin();
@@ -63,10 +70,10 @@ Candidate any_candidate() {
   if (coin()) settings.spinning = static_cast<Spinning>(below(3));
   if (coin()) settings.memory_pattern = coin();
   if (coin()) settings.fixed_dimensions[any_text()] = 1 + below(9);
-  if (coin()) settings.custom_op_libraries = {any_text(), any_text(), any_text()};
+  if (coin()) settings.custom_op_libraries = {any_path(), any_path(), any_path()};
   if (coin()) settings.entries[any_text()] = coin() ? any_text() : "";
-  if (coin()) candidate.runtime = any_text();
-  if (coin()) candidate.plugins["webgpu"] = any_text();
+  if (coin()) candidate.runtime = any_path();
+  if (coin()) candidate.plugins["webgpu"] = any_path();
   return candidate;
 }
 

@@ -133,6 +133,7 @@ TEST(RealSelection, AModelFromBytesFindsItsExternalData) {
   const Model model = Model::from_bytes(graph.bytes(), graph.save("sub/model.onnx").parent_path());
   for (const auto& [provider, runtime] :
        {std::pair{"openvino", "openvino"}, {"cpu", "cpu"}, {"cpu", "oldest"}}) {
+    if (on_windows() && std::string_view(provider) == "openvino") continue;
     const Session session =
         Session::open(model, {.providers = {provider}, .runtime = {.path = real_runtime(runtime)}});
     EXPECT_EQ(session.run({{"x", Tensor::view(weights, {1024})}})[0].data<float>()[1023], 4);

@@ -169,7 +169,7 @@ TEST(Stream, FullContextReproducesTheWholeDecode) {
   const Vocoder vocoder = open();
   const Codes codes = some_codes(70);
   const Audio expected = whole(vocoder, codes);
-  for (const std::size_t chunk : {1UL, 8UL, 70UL, SIZE_MAX}) {
+  for (const std::size_t chunk : std::initializer_list<std::size_t>{1, 8, 70, SIZE_MAX}) {
     EXPECT_EQ(streamed(vocoder, codes, {.chunk = chunk, .context = 70}), expected);
     VocoderStream stream = vocoder.stream({.chunk = chunk, .context = SIZE_MAX, .crossfade = 3});
     EXPECT_EQ(streamed(stream, codes, 1), expected);
