@@ -16,7 +16,7 @@ define cross_build
 endef
 
 windows: $(VENV)/tools
-	@scripts/install-packages $(CROSS_PACKAGES) g++-mingw-w64-x86-64-posix lld llvm wine wine64
+	@scripts/install-packages $(CROSS_PACKAGES) g++-mingw-w64-x86-64-posix lld llvm procps wine wine64
 	$(call cross_build,-DORTWISE_BUILD_TESTS=ON)
 	scripts/with-wine ctest --test-dir build-$@ -j $(JOBS) --timeout 300 --no-tests=error \
 		--output-on-failure --progress

@@ -50,7 +50,12 @@ if(WIN32)
   file(CONFIGURE OUTPUT exports.def CONTENT "EXPORTS\n${names}")
   target_sources(ortwise_shared PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/exports.def)
 elseif(APPLE)
-  target_link_options(ortwise_shared PRIVATE "LINKER:-exported_symbol,_ortwise_*")
+  # zig's linker cannot limit what is exported.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX LINKER:-exported_symbol,_main ORTWISE_LIMITS_EXPORTS)
+  if(ORTWISE_LIMITS_EXPORTS)
+    target_link_options(ortwise_shared PRIVATE "LINKER:-exported_symbol,_ortwise_*")
+  endif()
 else()
   # It is never unloaded, because ONNX Runtime keeps a pointer to its logging function.
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map)

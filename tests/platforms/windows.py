@@ -42,7 +42,9 @@ def wait_until(condition):
 
 
 def has_worker():
-    return b"ortwise-worker" in subprocess.run(["wine", "tasklist"], capture_output=True).stdout
+    """Wine's own tasklist is a stub, but its programs are processes of this machine."""
+    search = ["pgrep", "--full", r"ortwise-worker\.exe --channel"]
+    return subprocess.run(search, stdout=subprocess.DEVNULL).returncode == 0
 
 
 @pytest.fixture
