@@ -105,6 +105,13 @@ def test_directml_fails_for_real_and_the_cpu_serves(ortwise):
     ortwise.error("run", model("minilm"), "--provider", "directml", status=3)
 
 
+def test_the_doctor_finds_that_directml_cannot_start(ortwise):
+    ortwise.env["ORTWISE_RUNTIME_PATH"] = dos(wheel("directml"))
+    findings = {finding["code"]: finding for finding in ortwise.json("doctor")["findings"]}
+    assert "DirectX 12" in findings["provider-failed"]["remedy"]
+    assert findings["provider-works"]["summary"].startswith("cpu")
+
+
 def test_programs_and_runtime_work_from_such_a_folder_with_no_variable(ortwise, negate):
     for name in ("ortwise.exe", "ortwise-worker.exe"):
         shutil.copy(ortwise.programs / name, ortwise.folder)
