@@ -5,5 +5,6 @@ from support import ROOT
 
 
 def test_pip_installs_the_last_commit(tmp_path):
-    source = f"ortwise[cpu] @ git+{ROOT.as_uri()}"
-    expect_it_works(install(tmp_path / "venv", *as_in_the_main_build(), source))
+    # Older pips refuse "NAME[extra] @ git+file:///...".
+    sources = [f"git+{ROOT.as_uri()}", "onnxruntime"]
+    expect_it_works(install(tmp_path / "venv", *as_in_the_main_build(), *sources))
