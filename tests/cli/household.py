@@ -41,8 +41,9 @@ class Household:
 
     def fill_store(self):
         """With every kind of file that these commands keep."""
-        self.ortwise("runtimes", "add", runtime("oldest"))
+        # Tuned first, or the plan might depend on the added runtime.
         self.ortwise(*TUNE)
+        self.ortwise("runtimes", "add", runtime("oldest"))
         assert self.run()["source"] == "plan"
         self.run(*ON_CPU)
         assert self.run(*self.accelerated)["provider"] == self.accelerator
