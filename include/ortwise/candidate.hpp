@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ortwise/provider.hpp>
+#include <ortwise/recipe.hpp>
 #include <ortwise/tensor.hpp>
 
 namespace ortwise {
@@ -56,6 +57,7 @@ struct Candidate {
   std::filesystem::path runtime;
   /// Plugin libraries by provider token. Filled in along with `runtime`.
   std::map<std::string, std::filesystem::path> plugins;
+  Recipe recipe;
 
   friend bool operator==(const Candidate&, const Candidate&) = default;
 };

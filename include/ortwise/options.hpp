@@ -60,6 +60,9 @@ struct Options {
   std::function<void(std::string_view)> progress;
   /// Ends the opening with `cancelled`: at once during a trial, else when the model has loaded.
   std::stop_token stop;
+
+  /// Changes to make to the model. Unset: a plan's, or none. The tuner holds a given one fixed.
+  std::optional<Recipe> recipe;
 };
 
 /// A config file with these options' providers, fallback, built-in policy and session settings.

@@ -74,6 +74,8 @@ struct Report {
   /// Whether a stored, already optimised model was loaded.
   bool warm_start = false;
   double open_ms = 0;
+  /// How the model was changed to run.
+  Recipe recipe;
 };
 
 std::string_view to_string(Source source);

@@ -69,6 +69,21 @@ struct Contestant {
   Placement placement;
 };
 
+/// What the tuner measured of one layer that ortwise's kernels can run.
+struct Layer {
+  /// The name of its weights in the model's file.
+  std::string name;
+  /// Such as "Conv" or "Attention".
+  std::string op;
+  /// What the recipe gives it, such as "int16/128", or "runtime" if it stays with ONNX Runtime.
+  std::string arithmetic;
+  /// Of the nodes that it would replace, and of what runs instead.
+  double before_ms = 0;
+  double after_ms = 0;
+  /// The error in the model's outputs that this layer alone causes.
+  double error = 0;
+};
+
 struct TuneResult {
   std::string model;
   std::string machine;
@@ -90,6 +105,8 @@ struct TuneResult {
   std::vector<std::string> notes;
   std::string plan_id;
   double seconds = 0;
+  /// Empty unless the kernels were tried.
+  std::vector<Layer> layers;
 };
 
 /// Measures the ways to run the model, and stores the fastest right one as its plan, which later
