@@ -72,6 +72,9 @@ struct ModelInfo {
   std::uint64_t weight_bytes = 0;
 };
 
+/// Whether the weights of a model from bytes may be written to the cache, in the clear.
+enum class CacheWeights { no, yes };
+
 /// An .onnx or .ort model, read and checked without ONNX Runtime. Cheap to copy.
 class Model {
  public:
@@ -79,7 +82,8 @@ class Model {
   static Model open(const std::filesystem::path& file);
   /// `data_folder` is where the model's external data lies, if it has any.
   static Model from_bytes(std::vector<std::byte> bytes,
-                          const std::filesystem::path& data_folder = {});
+                          const std::filesystem::path& data_folder = {},
+                          CacheWeights cache_weights = CacheWeights::no);
 
   [[nodiscard]] const ModelInfo& info() const noexcept;
   /// A hash of graph and weights that does not depend on the file's name or place.

@@ -95,7 +95,7 @@ void Engine::load(const store::Cache& cache, Record record) {
   }
   const auto options = make_session_options(runtime_, effective_settings(candidate));
   weights_ = MappedWeights(source, cache);
-  if (cache.enabled() && traits_.compiles) {
+  if (cache.enabled() && traits_.compiles && model::may_be_stored(source)) {
     compiled_ = std::make_unique<store::Lease>(cache, store::compiled_models,
                                                identity(model_, candidate_, cache),
                                                source.impl().total_bytes);

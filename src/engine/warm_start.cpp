@@ -33,7 +33,8 @@ bool can_be_stored(const Model& model, const SessionSettings& settings) {
     return contains(entry.first, "optimized_model") || contains(entry.first, "save_") ||
            entry.first.starts_with("ep.context");
   };
-  return !model.impl().ort_format && settings.optimization != Optimization::none &&
+  return model::may_be_stored(model) && !model.impl().ort_format &&
+         settings.optimization != Optimization::none &&
          std::ranges::none_of(settings.entries, is_about_saving);
 }
 

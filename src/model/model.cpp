@@ -98,6 +98,9 @@ Model Model::open(const std::filesystem::path& file) {
   impl->file = model::absolute_path(file);
   impl->data_folder = impl->file.parent_path();
   impl->display_name = file.string();
+  // A file without a name, such as a memfd, is bytes in memory by another route.
+  std::error_code ignored;
+  impl->storable = hard_link_count(impl->file, ignored) != 0;
   // Stamped before reading, so that a change during the read shows later.
   impl->files.push_back({impl->file, os::stamp(impl->file).value_or(os::FileStamp{})});
   model::describe(*impl, model::map_model(*impl).text());
@@ -105,8 +108,11 @@ Model Model::open(const std::filesystem::path& file) {
   return Model(std::move(impl));
 }
 
-Model Model::from_bytes(std::vector<std::byte> bytes, const std::filesystem::path& data_folder) {
-  return Model(model::read_bytes(std::move(bytes), data_folder));
+Model Model::from_bytes(std::vector<std::byte> bytes, const std::filesystem::path& data_folder,
+                        CacheWeights cache_weights) {
+  auto impl = model::read_bytes(std::move(bytes), data_folder);
+  impl->storable = cache_weights == CacheWeights::yes;
+  return Model(std::move(impl));
 }
 
 const ModelInfo& Model::info() const noexcept { return impl_->info; }

@@ -25,6 +25,8 @@ struct Model::Impl {
   os::Path data_folder;
   /// In ONNX Runtime's own format.
   bool ort_format = false;
+  /// See `model::may_be_stored`. A copy that is derived from a model inherits it.
+  bool storable = false;
   ModelInfo info;
 
   /// For messages: the path as it was given, or "the model".
@@ -53,6 +55,10 @@ namespace model {
 /// What `Model::from_bytes` wraps, for a caller that amends it first.
 [[nodiscard]] std::shared_ptr<Model::Impl> read_bytes(std::vector<std::byte> bytes,
                                                       const os::Path& data_folder);
+
+/// Whether its weights may be written to disk, in any form. They may if they came from a file or
+/// the caller has said so; a model from bytes may have been decrypted.
+[[nodiscard]] inline bool may_be_stored(const Model& model) { return model.impl().storable; }
 
 /// Remembered in `cache` for as long as the files stay unchanged, and in the Model itself.
 [[nodiscard]] std::string fingerprint(const Model& model, const store::Cache& cache);

@@ -71,6 +71,7 @@ class Encoded {
     const auto bytes = std::as_bytes(std::span(changed));
     auto copy = read_bytes({bytes.begin(), bytes.end()}, model_.impl().data_folder);
     copy->display_name = model_.impl().display_name;
+    copy->storable = may_be_stored(model_);
     return copy;
   }
 

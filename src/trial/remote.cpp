@@ -44,7 +44,9 @@ Inputs unpack(const Message& message) {
 Model unpack_model(const Message& request) {
   if (request.values.empty()) return Model::open(request.fields.at("file").get<os::Path>());
   const auto bytes = request.values[0].tensor().bytes();
-  return Model::from_bytes({bytes.begin(), bytes.end()}, request.fields.at("data_folder"));
+  return Model::from_bytes(
+      {bytes.begin(), bytes.end()}, request.fields.at("data_folder"),
+      request.fields.at("storable").get<bool>() ? CacheWeights::yes : CacheWeights::no);
 }
 
 Message open_job(Held& engine, const Message& request) {
@@ -135,6 +137,7 @@ Placement RemoteEngine::open(const Model& model, const Candidate& candidate, boo
   const Model::Impl& source = model.impl();
   Message request{{{"file", source.file},
                    {"data_folder", source.data_folder},
+                   {"storable", model::may_be_stored(model)},
                    {"candidate", providers::candidate_json(candidate)},
                    {"cache", use_cache},
                    {"preload", runtime::loaded_vendor_libraries()}}};
