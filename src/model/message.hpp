@@ -39,6 +39,17 @@ class Message {
     for (auto fields = reader(); seek(fields, field);) use(take_bytes(fields));
   }
 
+  /// Calls `use` with each field, and its bytes from the tag on.
+  template <class Use>
+  void each_field(Use use) const {
+    auto fields = reader();
+    for (const char* start = bytes_.data(); fields.next(); start = fields.data().data()) {
+      const Field field = fields.tag_and_type();
+      fields.skip();
+      use(field, std::string_view(start, fields.data().data()));
+    }
+  }
+
   [[nodiscard]] bool has(Field field) const {
     auto fields = reader();
     return seek(fields, field);
@@ -63,5 +74,19 @@ class Message {
 };
 
 inline Message take_message(protozero::pbf_reader& reader) { return Message(take_bytes(reader)); }
+
+/// Calls `use` with each number of a repeated field, whether it is packed or not.
+template <class Use>
+void each_varint(Message message, Field packed, Use use) {
+  for (auto fields = message.reader(); fields.next();) {
+    if (fields.tag_and_type() == packed) {
+      for (const std::int64_t number : fields.get_packed_int64()) use(number);
+    } else if (fields.tag_and_type() == varint(number_of(packed))) {
+      use(fields.get_int64());
+    } else {
+      fields.skip();
+    }
+  }
+}
 
 }  // namespace ortwise::model::onnx

@@ -45,9 +45,14 @@ struct StringStringEntryProto {
 };
 
 struct FunctionProto {
+  static constexpr Field name = delimited(1);
+  static constexpr Field input = delimited(4);
+  static constexpr Field output = delimited(5);
   static constexpr Field node = delimited(7);
   static constexpr Field opset_import = delimited(9);
+  static constexpr Field domain = delimited(10);
   static constexpr Field attribute_proto = delimited(11);
+  static constexpr Field value_info = delimited(12);
 };
 
 struct GraphProto {
@@ -57,23 +62,41 @@ struct GraphProto {
   static constexpr Field doc_string = delimited(10);
   static constexpr Field input = delimited(11);
   static constexpr Field output = delimited(12);
+  static constexpr Field value_info = delimited(13);
   static constexpr Field sparse_initializer = delimited(15);
 };
 
 struct NodeProto {
   static constexpr Field input = delimited(1);
   static constexpr Field output = delimited(2);
+  static constexpr Field name = delimited(3);
   static constexpr Field op_type = delimited(4);
   static constexpr Field attribute = delimited(5);
+  static constexpr Field doc_string = delimited(6);
   static constexpr Field domain = delimited(7);
+  static constexpr Field metadata_props = delimited(9);
 };
 
 struct AttributeProto {
+  enum class Type {
+    real = 1,
+    integer = 2,
+    text = 3,
+    tensor = 4,
+    graph = 5,
+    reals = 6,
+    integers = 7,
+    graphs = 10,
+  };
+
   static constexpr Field name = delimited(1);
   static constexpr Field f = fixed32(2);
   static constexpr Field i = varint(3);
+  static constexpr Field s = delimited(4);
   static constexpr Field t = delimited(5);
   static constexpr Field g = delimited(6);
+  static constexpr Field floats = fixed32(7);
+  static constexpr Field packed_floats = delimited(7);
   static constexpr Field ints = varint(8);
   static constexpr Field packed_ints = delimited(8);
   static constexpr Field tensors = delimited(10);

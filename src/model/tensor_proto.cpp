@@ -23,20 +23,6 @@ static_assert(std::endian::native == std::endian::little);
   throw Malformed(Malformed::Kind::damaged, cause);
 }
 
-// Calls `use` with each number of a repeated field, whether it is packed or not.
-template <class Use>
-void each_varint(Message message, Field packed, Use use) {
-  for (auto fields = message.reader(); fields.next();) {
-    if (fields.tag_and_type() == packed) {
-      for (const std::int64_t number : fields.get_packed_int64()) use(number);
-    } else if (fields.tag_and_type() == varint(number_of(packed))) {
-      use(fields.get_int64());
-    } else {
-      fields.skip();
-    }
-  }
-}
-
 // The bytes of a repeated float or double field.
 std::string real_bytes(Message message, Field packed) {
   const auto single = packed == TensorProto::float_data ? pbf_wire_type::fixed32  //
