@@ -80,6 +80,7 @@ libs/onnxruntime:
 	@ln -sfn ../.deps/runtimes/cpu/onnxruntime/capi $@
 
 .deps/samples: bench/samples.py | everything
+	$(PYTHON) scripts/fetch.py bench
 	$(PYTHON) $< .deps
 	@touch $@
 

@@ -1,6 +1,7 @@
 """Makes the benchmarks' inputs from real text, files, speech and pictures of text.
 
-Usage: samples.py DEPS. Each case gets DEPS/samples/CASE/*.npz, and CASE/other/ with another shape.
+Usage: samples.py DEPS. Each case gets DEPS/samples/CASE/*.npz to tune on, CASE/unseen/ with other
+data of that shape, and CASE/other/ with another shape.
 """
 
 import json
@@ -9,11 +10,12 @@ import re
 import shutil
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -38,6 +40,7 @@ def sentences(number: int, batch: int, length: int) -> Sample:
 
 def file_ends(number: int, batch: int) -> Sample:
     names = ["scripts/fetch.py", "src/base/text.cpp", "docs/models.md", "Makefile"]
+    names += ["LICENSE", "CMakeLists.txt", "pyproject.toml", "docs/tuning.png"]
     data = np.frombuffer((ROOT / names[number]).read_bytes(), np.uint8).astype(np.int32)
     return {"bytes": np.tile(np.concatenate([data[:1024], data[-1024:]]), (batch, 1))}
 
@@ -53,14 +56,52 @@ def phonemes(number: int, length: int) -> Sample:
     }
 
 
-def speech(number: int, batch: int) -> Sample:
+def styled_phonemes(number: int, length: int) -> Sample:
+    table = json.loads((DEPS / "models/kokoro/tokenizer.json").read_text())["model"]["vocab"]
+    ids = [table[sound] for sound in PHONEMES[4 * number :]][: length - 2]
+    return {
+        "input_ids": np.array([[0, *ids, 0]], np.int64),
+        # A made-up voice.
+        "style": np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32),
+        "speed": np.ones(1, np.float32),
+    }
+
+
+@cache
+def spoken(number: int, length: int) -> NDArray[np.float64]:
+    """At 16 kHz."""
     import onnxruntime
 
     voice = onnxruntime.InferenceSession(str(DEPS / "models/piper/model.onnx"))
-    audio = voice.run(None, phonemes(0, 60))[0].ravel()
-    window = np.interp(
-        (4000 * (number + 1) + np.arange(576)) * 22050 / 16000, range(len(audio)), audio
-    )
+    audio = voice.run(None, phonemes(number, length))[0].ravel()
+    return np.interp(np.arange(0, len(audio), 22050 / 16000), range(len(audio)), audio)
+
+
+def spectrogram(number: int, batch: int) -> Sample:
+    """Whisper's log-mel features of 30 s of speech."""
+    audio = np.resize(spoken(number, 90), 3000 * 160 + 400)
+    frames = np.lib.stride_tricks.sliding_window_view(audio, 400)[::160][:3000]
+    power = np.abs(np.fft.rfft(frames * np.hanning(401)[:400])) ** 2
+    # Slaney's scale is linear up to 1 kHz, and logarithmic from there.
+    step = np.log(6.4) / 27
+    mels = np.linspace(0, 15 + np.log(8) / step, 82)
+    edges = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * step))
+    bands = np.lib.stride_tricks.sliding_window_view(edges, 3)
+    filters = [np.interp(40 * np.arange(201), at, [0, 2 / (at[2] - at[0]), 0]) for at in bands]
+    levels = np.log10(np.maximum(np.array(filters) @ power.T, 1e-10))
+    features = (np.maximum(levels, levels.max() - 8) + 4) / 4
+    return {"input_features": np.tile(features.astype(np.float32), (batch, 1, 1))}
+
+
+def photograph(number: int, batch: int) -> Sample:
+    file = sorted((DEPS / "photographs").glob("[a-z]*"))[number]
+    image = np.asarray(ImageOps.fit(Image.open(file).convert("RGB"), (224, 224))) / 255
+    pixels = ((image - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)
+    return {"pixel_values": np.tile(pixels.astype(np.float32, order="C"), (batch, 1, 1, 1))}
+
+
+def speech(number: int, batch: int) -> Sample:
+    window = spoken(0, 60)[2000 * (number + 1) :][:576]
     return {
         "input": np.tile(window.astype(np.float32), (batch, 1)),
         "state": np.zeros((2, batch, 128), np.float32),
@@ -87,6 +128,9 @@ CASES: dict[str, tuple[str, Callable[..., Sample], tuple[int, ...], tuple[int, .
     "ocr-rec": ("ocr/rec", picture, (48, 320), (48, 512)),
     "ocr-det": ("ocr/det", picture, (640, 640), (320, 480)),
     "piper": ("piper/model", phonemes, (60,), (90,)),
+    "resnet-50": ("resnet50/model", photograph, (1,), (2,)),
+    "whisper": ("whisper/encoder", spectrogram, (1,), (2,)),
+    "kokoro": ("kokoro/model", styled_phonemes, (16,), (24,)),
 }
 
 
@@ -95,9 +139,12 @@ def main() -> None:
     for name, (model, make, sizes, other_sizes) in CASES.items():
         folder = DEPS / "samples" / name
         (folder / "other").mkdir(parents=True)
+        (folder / "unseen").mkdir()
         (folder / "model.txt").write_text(f"models/{model}.onnx")
         for number in range(SAMPLES_PER_CASE):
             np.savez(folder / f"{number}.npz", allow_pickle=False, **make(number, *sizes))
+            unseen = make(SAMPLES_PER_CASE + number, *sizes)
+            np.savez(folder / f"unseen/{number}.npz", allow_pickle=False, **unseen)
         np.savez(folder / "other/0.npz", allow_pickle=False, **make(0, *other_sizes))
 
 

@@ -1,6 +1,6 @@
 """Fetches the real runtimes and models that the demo, tests and benchmarks use.
 
-Usage: fetch.py demo|all. Everything lands under .deps/; what is there already is kept.
+Usage: fetch.py demo|all|bench. Everything lands under .deps/; what is there already is kept.
 """
 
 import os
@@ -16,6 +16,15 @@ DEPS = Path(__file__).resolve().parent.parent / ".deps"
 HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium"
 TOKENIZER_FILES = ("config", "special_tokens_map", "tokenizer", "tokenizer_config")
+PHOTOGRAPHS: tuple[str, ...] = (
+    "astronaut.png",
+    "brick.png",
+    "camera.png",
+    "chelsea.png",
+    "coffee.png",
+    "coins.png",
+)
+PHOTOGRAPHS += ("motorcycle_left.png", "rocket.jpg")
 
 # Fills the folder that it is given.
 Fetcher = partial[None]
@@ -36,7 +45,7 @@ def pinned(file: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
-def models_in_wheel(requirement: str, patterns: dict[str, str], folder: Path) -> None:
+def files_in_wheel(requirement: str, patterns: dict[str, str], folder: Path) -> None:
     with tempfile.TemporaryDirectory() as unpacked:
         wheel(requirement, Path(unpacked))
         for name, pattern in patterns.items():
@@ -52,6 +61,14 @@ def hub_files(repository: str, files: dict[str, str], folder: Path) -> None:
                 shutil.copyfileobj(reply, file)
             if reply.length:
                 raise OSError(f"{url} ended {reply.length} bytes early")
+
+
+def resnet50(repository: str, folder: Path) -> None:
+    weights = folder / "model.safetensors"
+    hub_files(repository, {weights.name: weights.name}, folder)
+    script = DEPS.parent / "bench/resnet50.py"
+    subprocess.run([sys.executable, script, weights, folder / "model.onnx"], check=True)
+    weights.unlink()
 
 
 def software_vulkan(folder: Path) -> None:
@@ -98,14 +115,30 @@ ALL: dict[str, Fetcher] = {
         "rhasspy/piper-voices",
         {"model.onnx": f"{PIPER_VOICE}.onnx", "config.json": f"{PIPER_VOICE}.onnx.json"},
     ),
-    "models/magika": partial(models_in_wheel, "magika==1.0.3", {"model.onnx": "model.onnx"}),
-    "models/silero": partial(models_in_wheel, "silero-vad==6.3", {"model.onnx": "silero_vad.onnx"}),
+    "models/magika": partial(files_in_wheel, "magika==1.0.3", {"model.onnx": "model.onnx"}),
+    "models/silero": partial(files_in_wheel, "silero-vad==6.3", {"model.onnx": "silero_vad.onnx"}),
     "models/ocr": partial(
-        models_in_wheel,
+        files_in_wheel,
         "rapidocr==3.10.0",
         {"det.onnx": "*det*.onnx", "rec.onnx": "*rec*.onnx", "cls.onnx": "*cls*.onnx"},
     ),
     "applications": partial(wheels, pinned("applications.txt")),
+}
+
+BENCH: dict[str, Fetcher] = {
+    "models/resnet50": partial(resnet50, "microsoft/resnet-50"),
+    "models/whisper": partial(
+        hub_files, "Xenova/whisper-tiny", {"encoder.onnx": "onnx/encoder_model.onnx"}
+    ),
+    "models/kokoro": partial(
+        hub_files,
+        "onnx-community/Kokoro-82M-v1.0-ONNX",
+        {"model.onnx": "onnx/model.onnx", "tokenizer.json": "tokenizer.json"},
+    ),
+    "photographs": partial(
+        files_in_wheel, "scikit-image==0.26.0", {name: name for name in PHOTOGRAPHS}
+    ),
+    "peers/openvino": partial(wheel, "openvino==2026.5.1"),
 }
 
 
@@ -127,7 +160,7 @@ def fetch(name: str, fetcher: Fetcher) -> None:
 
 
 def main() -> None:
-    groups = {"demo": DEMO, "all": ALL}
+    groups = {"demo": DEMO, "all": ALL, "bench": BENCH}
     if len(sys.argv) != 2 or sys.argv[1] not in groups:
         sys.exit(__doc__)
     for name, fetcher in groups[sys.argv[1]].items():
