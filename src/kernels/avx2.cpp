@@ -14,7 +14,9 @@ using Ints = std::int32_t __attribute__((vector_size(32)));
 
 ORTWISE_INLINE __m256i raw(Ints x) { return reinterpret_cast<__m256i>(x); }
 ORTWISE_INLINE Floats splat(float x) { return _mm256_set1_ps(x); }
-ORTWISE_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+ORTWISE_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  return _mm256_fmadd_ps(a, b, c);
+}
 ORTWISE_INLINE Ints multiply_add(Ints a, Ints b, Ints c) {
   return c + reinterpret_cast<Ints>(_mm256_madd_epi16(raw(a), raw(b)));
 }
@@ -25,8 +27,9 @@ ORTWISE_INLINE bool any(Ints mask) { return _mm256_movemask_epi8(raw(mask)) != 0
 
 ORTWISE_INLINE void store_int16(float* to, Floats x) {
   const __m256i whole = _mm256_cvtps_epi32(x);
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
-                   _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1)));
+  _mm_storeu_si128(
+      reinterpret_cast<__m128i*>(to),
+      _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1)));
 }
 ORTWISE_INLINE __m256i first_lanes(Index count) {
   return raw(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<std::int32_t>(count));

@@ -17,7 +17,9 @@ constexpr __mmask16 all = 0xFFFF;
 
 ORTWISE_INLINE __m512i raw(Ints x) { return reinterpret_cast<__m512i>(x); }
 ORTWISE_INLINE Floats splat(float x) { return _mm512_set1_ps(x); }
-ORTWISE_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+ORTWISE_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  return _mm512_fmadd_ps(a, b, c);
+}
 ORTWISE_INLINE Ints multiply_add(Ints a, Ints b, Ints c) {
   return reinterpret_cast<Ints>(_mm512_dpwssd_epi32(raw(c), raw(a), raw(b)));
 }
@@ -30,7 +32,9 @@ ORTWISE_INLINE void store_int16(float* to, Floats x) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
                       _mm512_maskz_cvtsepi32_epi16(all, _mm512_maskz_cvtps_epi32(all, x)));
 }
-ORTWISE_INLINE __mmask16 first_lanes(Index count) { return static_cast<__mmask16>((1U << count) - 1); }
+ORTWISE_INLINE __mmask16 first_lanes(Index count) {
+  return static_cast<__mmask16>((1U << count) - 1);
+}
 ORTWISE_INLINE Floats load_first(const float* from, Index count) {
   return _mm512_maskz_loadu_ps(first_lanes(count), from);
 }
@@ -51,8 +55,11 @@ namespace ortwise::kernels {
 const Routines* avx512_routines() {
 #ifdef ORTWISE_HAS_KERNELS
   using namespace avx512;
-  static constexpr Routines routines{"avx512-vnni", lanes, panel, pack_panels, convolve, attend, activate};
-  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) return &routines;
+  static constexpr Routines routines{"avx512-vnni", lanes,  panel,   pack_panels,
+                                     convolve,      attend, activate};
+  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+    return &routines;
 #endif
   return nullptr;
 }

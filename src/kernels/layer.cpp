@@ -58,9 +58,11 @@ std::string Arithmetic::text() const {
 }
 
 std::vector<Index> Convolution::integers() const {
-  std::vector<Index> list{kind, inputs, outputs, input_layout, output_layout, padding, activation.kind};
+  std::vector<Index> list{kind,          inputs,  outputs,        input_layout,
+                          output_layout, padding, activation.kind};
   for (const Axis& axis : axes) {
-    list.insert(list.end(), {axis.kernel, axis.stride, axis.dilation, axis.pad_begin, axis.pad_end});
+    list.insert(list.end(),
+                {axis.kernel, axis.stride, axis.dilation, axis.pad_begin, axis.pad_end});
   }
   return list;
 }
@@ -106,7 +108,8 @@ std::vector<float> pack(const Convolution& layer, const Weights& weights, Arithm
   std::vector<float> packed = with_header(layout.size, routines.lanes, arithmetic);
   std::ranges::copy(weights.bias, packed.begin() + Header::words);
   routines.pack(layer, weights, {arithmetic.block}, packed.data() + layout.direct);
-  if (arithmetic.winograd) routines.pack(layer, weights, arithmetic, packed.data() + layout.winograd);
+  if (arithmetic.winograd)
+    routines.pack(layer, weights, arithmetic, packed.data() + layout.winograd);
   return packed;
 }
 

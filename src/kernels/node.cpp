@@ -31,8 +31,12 @@ struct View {
   }
 
   /// Counted from the last, which is 1. A size of 1 is read again and again.
-  [[nodiscard]] Index size(std::size_t i) const { return i <= shape.size() ? shape[shape.size() - i] : 1; }
-  [[nodiscard]] Index stride(std::size_t i) const { return size(i) == 1 ? 0 : strides[shape.size() - i]; }
+  [[nodiscard]] Index size(std::size_t i) const {
+    return i <= shape.size() ? shape[shape.size() - i] : 1;
+  }
+  [[nodiscard]] Index stride(std::size_t i) const {
+    return size(i) == 1 ? 0 : strides[shape.size() - i];
+  }
 
   /// Where each element of `over` starts, when this is broadcast to that shape plus `inner` more.
   [[nodiscard]] Sizes offsets(const Sizes& over, std::size_t inner) const {

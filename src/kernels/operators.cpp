@@ -80,7 +80,8 @@ class RuntimeCaller : public Caller {
         shared.failed = true;
       }
     };
-    check(api_, api_.KernelContext_ParallelFor(context_, run, static_cast<std::size_t>(count), 0, &job));
+    check(api_,
+          api_.KernelContext_ParallelFor(context_, run, static_cast<std::size_t>(count), 0, &job));
     if (job.failed) throw std::bad_alloc();
   }
 
@@ -104,7 +105,9 @@ struct Attributes {
     check(api, get(info, name, values.data(), &size));
     return values;
   }
-  Sizes integers(const char* name) const { return list<Index>(api.KernelInfoGetAttributeArray_int64, name); }
+  Sizes integers(const char* name) const {
+    return list<Index>(api.KernelInfoGetAttributeArray_int64, name);
+  }
   std::vector<float> reals(const char* name) const {
     return list<float>(api.KernelInfoGetAttributeArray_float, name);
   }
@@ -116,7 +119,8 @@ struct Attributes {
 using Function = std::function<void(std::span<const Operand>, Caller&)>;
 
 Function convolution(const Attributes& node) {
-  return std::bind_front(run_convolution, Convolution::from(node.integers("integers"), node.reals("reals")));
+  return std::bind_front(run_convolution,
+                         Convolution::from(node.integers("integers"), node.reals("reals")));
 }
 
 Function attention(const Attributes& node) {
@@ -140,7 +144,8 @@ struct Operator : OrtCustomOp {
     GetName = [](Op op) { return static_cast<const Operator*>(op)->name; };
     GetExecutionProviderType = [](Op) -> const char* { return nullptr; };
     GetInputTypeCount = GetOutputTypeCount = [](Op) -> std::size_t { return 1; };
-    GetInputType = GetOutputType = [](Op, std::size_t) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT; };
+    GetInputType =
+        GetOutputType = [](Op, std::size_t) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT; };
     GetInputCharacteristic = [](Op, std::size_t) { return INPUT_OUTPUT_VARIADIC; };
     GetOutputCharacteristic = [](Op, std::size_t) { return INPUT_OUTPUT_REQUIRED; };
     GetInputMemoryType = [](Op, std::size_t) { return OrtMemTypeDefault; };
@@ -168,7 +173,8 @@ struct Operator : OrtCustomOp {
 }  // namespace
 
 OrtStatus* register_operators(const OrtApi& api, OrtSessionOptions* options) {
-  static const std::array operators{Operator("Convolution", convolution), Operator("Attention", attention)};
+  static const std::array operators{Operator("Convolution", convolution),
+                                    Operator("Attention", attention)};
   // A domain must outlive its sessions, so each runtime keeps one for good.
   static auto& domains = *new std::map<const OrtApi*, OrtCustomOpDomain*>;
   static std::mutex mutex;

@@ -84,7 +84,8 @@ PackedLayout::PackedLayout(const Convolution& layer, Arithmetic arithmetic, Inde
   const auto [down, across] = lying_down(layer).axes;
   const WinogradShape shape(across.kernel);
   winograd = direct + round_up(per_tap * down.kernel * across.kernel, 16);
-  size = winograd + (arithmetic.winograd ? per_tap * down.kernel * shape.groups * shape.points() : 0);
+  size =
+      winograd + (arithmetic.winograd ? per_tap * down.kernel * shape.groups * shape.points() : 0);
 }
 
 ConvolutionCall::ConvolutionCall(const Convolution& convolution, Index image_count,
@@ -196,7 +197,8 @@ void ConvolutionCall::list_products(const Window& window, Index stride, Index pa
       if (arithmetic.winograd) {
         for (Index g = 0; g < shape.groups; ++g) add_tap(tap.offset, g * across.dilation);
       } else {
-        for (const Phase::Tap& next : phases[1][i % per_phase].taps) add_tap(tap.offset, next.offset);
+        for (const Phase::Tap& next : phases[1][i % per_phase].taps)
+          add_tap(tap.offset, next.offset);
       }
     }
   }
@@ -224,8 +226,8 @@ void ConvolutionCall::list_products(const Window& window, Index stride, Index pa
 
 void AttentionCall::plan() {
   serial = next_serial();
-  group_queries =
-      piece_size(queries, std::clamp<Index>(window_words / (keys + 1), 4 * tile_rows, 192), tile_rows);
+  group_queries = piece_size(
+      queries, std::clamp<Index>(window_words / (keys + 1), 4 * tile_rows, 192), tile_rows);
   query_groups = divide_up(queries, group_queries);
 }
 

@@ -45,7 +45,8 @@ ORTWISE_INLINE Floats hyperbolic_tangent(Floats x) {
 }
 
 ORTWISE_INLINE Floats gelu(Floats x) {
-  // The logarithm of the normal distribution's tail is nearly a parabola. Past 6 the tail is nothing.
+  // The logarithm of the normal distribution's tail is nearly a parabola. Past 6 the tail is
+  // nothing.
   const Floats size = magnitude(x);
   const Floats logarithm =
       polynomial(size, std::array{2.50333795e-5F, -6.99159783e-4F, 7.8537948e-3F, -5.30703158e-2F,

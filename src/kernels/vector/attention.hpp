@@ -46,7 +46,8 @@ inline bool pack_matrix(const float* from, std::array<Index, 2> strides, Index r
   return true;
 }
 
-inline bool pack_head(const AttentionCall& call, Index head, Arithmetic arithmetic, Scratch& scratch) {
+inline bool pack_head(const AttentionCall& call, Index head, Arithmetic arithmetic,
+                      Scratch& scratch) {
   return pack_matrix(call.k.data + call.k.by_head[head], {call.k.row_stride, call.k.column_stride},
                      call.keys, RowFormat(call.depth, arithmetic), scratch.keys, scratch) &&
          pack_matrix(call.v.data + call.v.by_head[head], {call.v.column_stride, call.v.row_stride},
@@ -113,20 +114,24 @@ inline void attend(const AttentionCall& call, Index task) {
   const Index first = task % call.query_groups * call.group_queries;
   const Index count = std::min(call.group_queries, call.queries - first);
 
-  const float* queries = gather_matrix(call.q.data + call.q.by_head[head] + (first * call.q.row_stride),
-                                       {call.q.row_stride, call.q.column_stride}, count, call.depth,
-                                       of_query.padded(), scratch.gathered);
-  float* scores = multiply_rows(queries, count, of_query, scratch.keys, call.keys, scratch.sums, scratch);
+  const float* queries =
+      gather_matrix(call.q.data + call.q.by_head[head] + (first * call.q.row_stride),
+                    {call.q.row_stride, call.q.column_stride}, count, call.depth, of_query.padded(),
+                    scratch.gathered);
+  float* scores =
+      multiply_rows(queries, count, of_query, scratch.keys, call.keys, scratch.sums, scratch);
   for (Index r = 0; r < count; ++r) {
     const float* mask = call.mask.data;
     if (mask != nullptr) mask += call.mask.by_head[head] + ((first + r) * call.mask.row_stride);
-    softmax(scores + (r * of_scores.padded()), call.keys, call.scale, mask, call.mask.column_stride);
+    softmax(scores + (r * of_scores.padded()), call.keys, call.scale, mask,
+            call.mask.column_stride);
   }
-  const float* result =
-      multiply_rows(scores, count, of_scores, scratch.values, call.width, scratch.gathered, scratch);
+  const float* result = multiply_rows(scores, count, of_scores, scratch.values, call.width,
+                                      scratch.gathered, scratch);
   for (Index r = 0; r < count; ++r) {
     finish(result + (r * round_up(call.width, 16)), call.width,
-           call.output.by_head[head] + ((first + r) * call.output.row_stride), {}, {}, call.output.data);
+           call.output.by_head[head] + ((first + r) * call.output.row_stride), {}, {},
+           call.output.data);
   }
 }
 

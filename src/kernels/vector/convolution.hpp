@@ -31,7 +31,8 @@ struct Placing {
 /// Copies adjacent pixels into rows.
 inline void gather_pixels(const ConvolutionCall& call, Index image, Index first, Index count,
                           float* to) {
-  const Placing input(call.layer.input_layout, call.input_channels, call.in_size[0] * call.in_size[1]);
+  const Placing input(call.layer.input_layout, call.input_channels,
+                      call.in_size[0] * call.in_size[1]);
   const Index padded = call.format.padded();
   const float* from = call.input + input.at(image, 0, first);
   if (input.block == 1) {
@@ -44,7 +45,8 @@ inline void gather_pixels(const ConvolutionCall& call, Index image, Index first,
       for (Index c = 0, within = 0, offset = 0; c < padded; c += lanes, within += lanes) {
         if (within == input.block) offset += std::exchange(within, 0) * input.pixels;
         for (Index i = done; i < end; ++i) {
-          store(to + (i * padded) + c, load(from + offset + (i * input.block) + within, input.channels - c));
+          store(to + (i * padded) + c,
+                load(from + offset + (i * input.block) + within, input.channels - c));
         }
       }
     }
@@ -112,7 +114,8 @@ inline void restore_infinities(const Scratch& scratch, const Product& product,
     const auto* pairs = reinterpret_cast<const std::byte*>(weights);
     for (Index r = 0; r < std::ssize(product.runs); ++r) {
       const Run run = product.runs[r];
-      const float* values = scratch.floats + ((row.staged + run.start) / format.stride * format.padded()) +
+      const float* values = scratch.floats +
+                            ((row.staged + run.start) / format.stride * format.padded()) +
                             (r % format.blocks * format.block_size);
       for (Index i = 0; i < 2 * run.steps; ++i) {
         for (Index n = 0; n < width && !std::isfinite(values[i]); ++n) {
@@ -134,8 +137,9 @@ inline void finish_pixels(const ConvolutionCall& call, const float* sums, Index 
   const Index channels = std::min(panel, layer.outputs - column);
   if (layer.output_layout != channels_first) {
     for (Index c = 0; c < channels; c += lanes) {
-      finish({sums + c, panel, output.at(image, column + c, first), output.block, count, channels - c},
-             call.addends, layer.activation, call.output);
+      finish(
+          {sums + c, panel, output.at(image, column + c, first), output.block, count, channels - c},
+          call.addends, layer.activation, call.output);
     }
     return;
   }
@@ -162,11 +166,13 @@ inline void sum_panel(const ConvolutionCall& call, const Window& window, Index c
   for (const Product& product : scratch.products) taps += std::ssize(product.runs) / format.blocks;
   const float* weights = call.weights + (column * taps * format.words);
   const float* bias = call.bias + column;
-  float* sums = scratch.sums.reserve(((height * length) + (winograd_outputs * across.dilation)) * panel);
+  float* sums =
+      scratch.sums.reserve(((height * length) + (winograd_outputs * across.dilation)) * panel);
 
   if (!call.arithmetic.winograd) {
     for (const Product& product : scratch.products) {
-      const float* next = multiply(scratch.staged, product, format.int16, weights, width, bias, sums);
+      const float* next =
+          multiply(scratch.staged, product, format.int16, weights, width, bias, sums);
       if (!scratch.all_finite) restore_infinities(scratch, product, format, weights, width, sums);
       weights = next;
     }

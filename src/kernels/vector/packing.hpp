@@ -43,7 +43,8 @@ inline std::vector<Blend> blends_of(const Convolution& layer, bool winograd) {
   for (const Phase& rows : phases_of(down, layer.kind)) {
     for (const Phase& columns : phases_of(across, layer.kind)) {
       for (const Phase::Tap& y : rows.taps) {
-        for (const Phase::Tap& x : columns.taps) blends.push_back({{(y.index * across.kernel) + x.index, 1}});
+        for (const Phase::Tap& x : columns.taps)
+          blends.push_back({{(y.index * across.kernel) + x.index, 1}});
       }
     }
   }

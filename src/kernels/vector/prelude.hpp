@@ -32,7 +32,8 @@
   ORTWISE_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
 #define ORTWISE_TARGET_END ORTWISE_PRAGMA(clang attribute pop)
 #else
-#define ORTWISE_TARGET(features) ORTWISE_PRAGMA(GCC push_options) ORTWISE_PRAGMA(GCC target(features))
+#define ORTWISE_TARGET(features) \
+  ORTWISE_PRAGMA(GCC push_options) ORTWISE_PRAGMA(GCC target(features))
 #define ORTWISE_TARGET_END ORTWISE_PRAGMA(GCC pop_options)
 #endif
 

@@ -67,7 +67,8 @@ inline bool quantise(const Blocks blocks, float* to, Index to_stride, Index step
   }
   Floats scale = larger(square_root(squares) * (1 / longest_block), most * (1 / largest_value));
   // A denormal scale has few digits, so it is rounded up.
-  if constexpr (Lifted) scale = most > 0 ? (scale / lift) + std::numeric_limits<float>::denorm_min() : scale;
+  if constexpr (Lifted)
+    scale = most > 0 ? (scale / lift) + std::numeric_limits<float>::denorm_min() : scale;
   const Ints finite = most <= std::numeric_limits<float>::max();
   const Floats inverse = scale > 0 ? 1 / (scale * lift) : Floats{};
   scale = finite ? scale : splat(std::numeric_limits<float>::quiet_NaN());
@@ -75,7 +76,8 @@ inline bool quantise(const Blocks blocks, float* to, Index to_stride, Index step
     const float* row = blocks.from + (r * blocks.from_stride);
     const Floats factor = splat(inverse[r]);
     for (Index i = 0; i < blocks.size; i += lanes) {
-      store_int16(to + (r * to_stride) + (i / 2), (Lifted ? load(row + i) * lift[r] : load(row + i)) * factor);
+      store_int16(to + (r * to_stride) + (i / 2),
+                  (Lifted ? load(row + i) * lift[r] : load(row + i)) * factor);
     }
     to[(r * to_stride) + steps] = scale[r];
   }
@@ -98,7 +100,8 @@ inline bool quantise(const float* from, Index rows, const RowFormat& format, flo
 }
 
 /// The rows as the tile reads them: in fp32 they stay where they are.
-inline const float* staged(const float* from, Index rows, const RowFormat& format, Scratch& scratch) {
+inline const float* staged(const float* from, Index rows, const RowFormat& format,
+                           Scratch& scratch) {
   if (!format.int16) return from;
   float* to = scratch.quantised.reserve(rows * format.stride);
   scratch.all_finite &= quantise(from, rows, format, to);

@@ -43,7 +43,8 @@ template <class Sum, Index Rows, Index Vectors>
       __builtin_prefetch(upcoming, 0, 2);
       std::array<Sum, Vectors> columns;
       ORTWISE_UNROLL
-      for (Index v = 0; v < Vectors; ++v) columns[v] = reinterpret_cast<Sum>(load(weights + (v * lanes)));
+      for (Index v = 0; v < Vectors; ++v)
+        columns[v] = reinterpret_cast<Sum>(load(weights + (v * lanes)));
       ORTWISE_UNROLL
       for (Index r = 0; r < Rows; ++r) {
         const auto word = reinterpret_cast<Sum>(splat(row[r][at]));
@@ -63,7 +64,8 @@ template <class Sum, Index Rows, Index Vectors>
         const Floats sum = __builtin_convertvector(sums[r][v], Floats);
         const Floats so_far = load(from + (v * lanes));
         store(to + (v * lanes),
-              int16 ? multiply_add(sum * load(weights + (v * lanes)), row_scale, so_far) : sum + so_far);
+              int16 ? multiply_add(sum * load(weights + (v * lanes)), row_scale, so_far)
+                    : sum + so_far);
         sums[r][v] = Sum{};
       }
     }
@@ -83,7 +85,8 @@ constexpr std::array<Tile, sizeof...(I)> tiles(std::index_sequence<I...> /*all*/
 
 alignas(64) inline constexpr std::array<float, panel> zeros{};
 
-/// sums = start + rows × one panel of weights, which is `width` columns wide. Gives the weights' end.
+/// sums = start + rows × one panel of weights, which is `width` columns wide. Gives the weights'
+/// end.
 inline const float* multiply(const float* staged, const Product& product, bool int16,
                              const float* weights, Index width, const float* start, float* sums) {
   constexpr auto shapes = std::make_index_sequence<tile_rows * tile_vectors>();
@@ -103,7 +106,11 @@ inline const float* multiply(const float* staged, const Product& product, bool i
     while (count < runs.size() && words < stretch_words) {
       words += (runs[count++].steps + (int16 ? 1 : 0)) * width;
     }
-    Sweep sweep{staged, runs.first(count), weights, start, sums,
+    Sweep sweep{staged,
+                runs.first(count),
+                weights,
+                start,
+                sums,
                 reinterpret_cast<const char*>(weights + words),
                 divide_up(width * 4, std::max<Index>(1, tile_count))};
     // The last rows are shared out evenly, since a tile of one or two cannot keep a core busy.

@@ -38,7 +38,8 @@ ORTWISE_INLINE Floats larger_magnitude(Floats a, Floats b) {
 /// Whether any of the floats, which are whole vectors, is NaN or reaches `limit` in magnitude.
 inline bool reaches(const float* values, Index count, float limit) {
   Floats most{};
-  for (Index i = 0; i < count; i += lanes) most = larger_magnitude(most, magnitude(load(values + i)));
+  for (Index i = 0; i < count; i += lanes)
+    most = larger_magnitude(most, magnitude(load(values + i)));
   return any(bits(most) >= bits(splat(limit)));
 }
 
