@@ -185,11 +185,21 @@ Encoding tensor_type(const TensorType& type) {
   return Encoding().message(TypeProto::tensor_type, tensor);
 }
 
+TensorType type_of(const Value& value) {
+  TensorType type;
+  const bool is_constant = value.weight && !value.is_input;
+  type.dtype = is_constant ? value.weight->dtype() : value.dtype;
+  if (is_constant) {
+    type.shape = dimensions(value.weight->shape());
+  } else {
+    type.shape = value.shape;
+  }
+  return type;
+}
+
 // ONNX Runtime infers the type of an output that has none.
 Encoding declaration(const Value& value) {
-  const TensorType type = value.weight && !value.is_input
-                              ? TensorType{value.weight->dtype(), dimensions(value.weight->shape())}
-                              : TensorType{value.dtype, value.shape};
+  const TensorType type = type_of(value);
   Encoding info;
   info.text(ValueInfoProto::name, value.name);
   if (read_type(value.encoded_type) == type) {
