@@ -49,3 +49,6 @@ foreach(layer IN LISTS ortwise_layers)
     ortwise_add_tests(test_${layer})
   endif()
 endforeach()
+
+# Passes are held against a real runtime.
+target_sources(test_graph PRIVATE model/bare_runtime.cpp)
