@@ -1,6 +1,6 @@
 # Builds for other platforms. docs/platforms.md says what each target runs.
 
-.PHONY: windows aarch64 macos
+.PHONY: windows aarch64 macos emulated-vnni
 
 CROSS_PACKAGES := debian-archive-keyring dpkg-dev
 
@@ -30,3 +30,8 @@ aarch64: $(VENV)/tools
 macos: $(VENV)/tools
 	@scripts/install-packages $(CROSS_PACKAGES)
 	$(call cross_build)
+
+emulated-vnni: everything
+	@scripts/install-packages bochs bochs-term bochsbios busybox-static genisoimage isolinux \
+		syslinux-common vgabios
+	$(PYTHON) scripts/emulate_vnni.py
