@@ -21,7 +21,8 @@
   PASS(mean_as_pool)           \
   PASS(fold_into_conv)         \
   PASS(conv_transpose_as_conv) \
-  PASS(conv1d_as_2d)
+  PASS(conv1d_as_2d)           \
+  PASS(own_kernels)
 
 namespace ortwise::graph {
 
