@@ -9,8 +9,8 @@
 
 #include "base/statistics.hpp"
 #include "base/stopwatch.hpp"
+#include "graph/one_node.hpp"
 #include "model/model.hpp"
-#include "model/one_node.hpp"
 #include "os/library.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
@@ -137,7 +137,7 @@ void spaced(const Setup& setup) {
 void tiny(const Setup& setup) {
   const Path file = setup.scratch / "relu.onnx";
   os::AtomicFile output(file);
-  output.write(model::one_node_model("Relu", DType::float32, Shape{1, 16}).impl().bytes);
+  output.write(graph::one_node_model("Relu", DType::float32, Shape{1, 16}).impl().bytes);
   output.commit();
   const Inputs inputs{{"x", Tensor::zeros(DType::float32, {1, 16})}};
   const auto batch = [](auto call) -> Side {

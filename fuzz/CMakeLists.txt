@@ -15,7 +15,8 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   add_subdirectory(.. ortwise EXCLUDE_FROM_ALL)
 
   # Instrumented code compiles slowly, so of the later layers only the readers are built.
-  set(readers diagnose/elf diagnose/loader_cache diagnose/pe diagnose/wheel host/host_file
+  set(readers diagnose/elf diagnose/loader_cache diagnose/pe diagnose/wheel graph/copies
+    graph/cuts graph/graph graph/reader graph/source graph/writer host/host_file
     plans/exported plans/plan session/config session/json_fields trial/compare trial/verdict
     worker/message)
   list(TRANSFORM readers REPLACE ".+" "../src/\\0.cpp")

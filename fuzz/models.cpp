@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "base/tensors.hpp"
+#include "graph/copies.hpp"
+#include "graph/cuts.hpp"
 #include "model/data_files.hpp"
-#include "model/graph.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
-#include "model/standalone.hpp"
 #include "targets.hpp"
 
 namespace ortwise::fuzz {
@@ -45,29 +45,47 @@ void use_inputs(const Model& model) {
   for (const auto& [name, value] : inputs) {
     if (value.kind() == ValueKind::tensor) shapes[name] = value.tensor().shape();
   }
-  expect(model::with_input_shapes(model, shapes).info().operators == model.info().operators,
-         "fixing shapes keeps the nodes");
+  expect(
+      graph::with_input_shapes(model, shapes).info().outputs.size() == model.info().outputs.size(),
+      "fixing shapes keeps the outputs");
+}
+
+void round_trip(const Model& model) {
+  graph::Document document(model);
+  const Model once = document.to_model();
+  expect(once.info().outputs.size() == model.info().outputs.size(), "a copy has the outputs");
+  expect(once.info().metadata == model.info().metadata, "a copy has the metadata");
+  expect(graph::Document(once).to_model().info().operators == once.info().operators,
+         "a copy of a copy has its nodes");
+  document.save(scratch() / "saved.onnx", {.most_inline = 2048, .durable = false});
+  const Model saved = Model::open(scratch() / "saved.onnx");
+  for (const std::string& file : saved.info().external_data) {
+    expect(file == "saved.onnx.data", "a saved model needs none of the original's files");
+  }
+  document.each_graph([](const graph::Graph& graph) {
+    for (const graph::Value* value : graph.values()) {
+      if (value->weight) static_cast<void>(value->weight->tensor().clone());
+    }
+  });
 }
 
 // As the doctor does, to find the node at which a wrong answer starts.
 void cut_up(const Model& model) {
-  const model::Graph graph(model);
-  const auto cone = graph.cone(graph.outputs(), [](std::string_view) { return false; });
-  std::vector<model::Graph::Edge> inputs;
-  std::vector<model::Graph::Edge> outputs;
-  inputs.reserve(cone.inputs.size());
-  outputs.reserve(graph.outputs().size());
-  for (const std::string_view name : cone.inputs) inputs.push_back({name});
-  for (const std::string_view name : graph.outputs()) outputs.push_back({name});
-  const Model part = graph.cut(cone.nodes, inputs, outputs);
-  expect(part.info().outputs.size() == outputs.size(), "a cut has its outputs");
-  const auto& nodes = graph.nodes();
-  const auto choice = std::ranges::find_if(nodes, &model::Graph::Node::has_subgraph);
+  const graph::Cuts cuts(model);
+  const auto edges = [](const graph::Cuts::Names& names) {
+    std::vector<graph::Cuts::Edge> list;
+    list.reserve(names.size());
+    for (const std::string_view name : names) list.push_back({name});
+    return list;
+  };
+  const auto cone = cuts.cone(cuts.outputs(), [](std::string_view) { return false; });
+  const Model part = cuts.cut(edges(cone.inputs), edges(cuts.outputs()));
+  expect(part.info().outputs.size() == cuts.outputs().size(), "a cut has its outputs");
+  const auto& nodes = cuts.nodes();
+  const auto choice = std::ranges::find_if(nodes, &graph::Cuts::Step::has_subgraph);
   if (choice != nodes.end()) {
-    static_cast<void>(graph.with_branch(static_cast<std::size_t>(choice - nodes.begin()), true));
+    static_cast<void>(cuts.with_branch(static_cast<std::size_t>(choice - nodes.begin()), true));
   }
-  if (model.info().external_data.empty()) return;
-  model::save_standalone(model, scratch() / "standalone.onnx", 600);
 }
 
 }  // namespace
@@ -82,17 +100,13 @@ void onnx(std::string_view bytes) {
     expect(!model::signature_text(output).empty(), "an output has a type");
   }
   if (model::is_random(model)) {
-    const auto constant = model::without_randomness(model);
+    const auto constant = graph::without_randomness(model);
     expect(!constant || constant->info().inputs.size() == model.info().inputs.size(),
            "removing randomness keeps the inputs");
   }
-  try {
-    if (!model.impl().ort_format) cut_up(model);
-  } catch (const protozero::exception&) {
-    // The damage is in a part that opening skips. Only a model that has run is ever cut up.
-    return;
-  }
+  if (!model.impl().ort_format) cut_up(model);
   use_inputs(model);
+  if (!model.impl().ort_format) round_trip(model);
   model::expect_supported(model, "1.24.2");
 }
 

@@ -4,8 +4,8 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "graph/one_node.hpp"
 #include "host/machine.hpp"
-#include "model/one_node.hpp"
 #include "os/system.hpp"
 #include "providers/catalogue.hpp"
 #include "session/request.hpp"
@@ -41,7 +41,7 @@ Status status_of(const ProviderSpec& spec, const host::Machine& machine) {
     status.listed = true;
     if (&spec != &providers::cpu()) {
       trial::RemoteEngine(options, 0)
-          .open(model::one_node_model("Identity", DType::float32), candidate, false);
+          .open(graph::one_node_model("Identity", DType::float32), candidate, false);
     }
     status.available = true;
     status.reason = "it starts on ONNX Runtime " + host::runtime_of(machine, candidate).version;

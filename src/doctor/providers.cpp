@@ -9,8 +9,8 @@
 #include "diagnose/provider.hpp"
 #include "diagnose/wording.hpp"
 #include "doctor/checks.hpp"
+#include "graph/one_node.hpp"
 #include "host/drivers.hpp"
-#include "model/one_node.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
 #include "session/reference.hpp"
@@ -42,7 +42,7 @@ Probe probe(const Candidate& candidate, const Options& given) {
                         .stop = given.stop};
   Probe result{candidate};
   try {
-    const Model model = model::one_node_model("Relu", DType::float32, shape);
+    const Model model = graph::one_node_model("Relu", DType::float32, shape);
     trial::RemoteEngine engine(options, 0);
     result.why_local = engine.why_local();
     const auto nodes = engine.open(model, candidate, /*use_cache=*/false).nodes;

@@ -7,7 +7,7 @@
 #include "base/tensors.hpp"
 #include "base/text.hpp"
 #include "engine/engine.hpp"
-#include "model/one_node.hpp"
+#include "graph/one_node.hpp"
 #include "providers/options.hpp"
 
 namespace ortwise::engine {
@@ -96,7 +96,7 @@ void DeviceLink::copy(DType dtype, const OrtValue* from, OrtValue* to) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Engine>& copier = copiers_[dtype];
   if (!copier) {
-    copier = std::make_shared<Engine>(model::one_node_model("Identity", dtype),
+    copier = std::make_shared<Engine>(graph::one_node_model("Identity", dtype),
                                       copying_candidate(engine_.candidate()), store::Cache(false));
   }
   const char* name = "x";

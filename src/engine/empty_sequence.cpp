@@ -5,7 +5,7 @@
 #include "base/fork.hpp"
 #include "engine/configuration.hpp"
 #include "engine/loading.hpp"
-#include "model/one_node.hpp"
+#include "graph/one_node.hpp"
 
 namespace ortwise::engine {
 
@@ -18,7 +18,7 @@ OwnedValue empty_sequence(runtime::Runtime& runtime, const ValueInfo& declared) 
   const ForkFence fence;
   const auto options = make_session_options(runtime, {.intra_op_threads = 1});
   const OwnedSession session =
-      load_model(runtime, model::empty_sequence_model(declared.dtype), options.get());
+      load_model(runtime, graph::empty_sequence_model(declared.dtype), options.get());
   const char* name = "y";
   OrtValue* raw = nullptr;
   runtime.check(runtime.api().Run(session.get(), nullptr, nullptr, nullptr, 0, &name, 1, &raw));

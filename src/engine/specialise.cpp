@@ -7,9 +7,9 @@
 #include <ortwise/error.hpp>
 
 #include "base/text.hpp"
+#include "graph/copies.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
-#include "model/time_major.hpp"
 
 namespace ortwise::engine {
 namespace {
@@ -69,16 +69,16 @@ Specialised specialise(const Model& model, Candidate candidate) {
     result.model = open_variant(model, result.candidate.variant);
     // Then `model` is the copy that answers are compared on, and its stand-in must be one too.
     if (model::is_random(result.model) && !model::is_random(model)) {
-      result.model = model::without_randomness(result.model).value_or(result.model);
+      result.model = graph::without_randomness(result.model).value_or(result.model);
     }
   }
-  result.model = model::time_major(result.model);
+  result.model = graph::time_major(result.model);
   // Names cost nothing; the other way needs a copy of the model in memory.
   auto sizes = result.candidate.settings.fixed_dimensions;
   if (fix_by_name(result.model, result.candidate.shapes, sizes)) {
     result.candidate.settings.fixed_dimensions = std::move(sizes);
   } else {
-    result.model = model::with_input_shapes(result.model, result.candidate.shapes);
+    result.model = graph::with_input_shapes(result.model, result.candidate.shapes);
   }
   return result;
 }

@@ -433,6 +433,34 @@ void Graph::set_outputs(const std::vector<Value*>& outputs) {
   for (const Value* output : former) release(output->producer);
 }
 
+void Graph::remove_unused() {
+  for (const auto& value : values_) value->idle = false;
+  for (const auto& node : nodes_) {
+    node->idle = false;
+    release(node.get());
+  }
+}
+
+void Graph::inline_branch(Node& choice, Graph& branch) {
+  for (auto& value : std::exchange(branch.values_, {})) {
+    value->graph = this;
+    value->is_output = false;
+    by_name_[value->name] = value.get();
+    values_.push_back(std::move(value));
+  }
+  for (auto& node : std::exchange(branch.nodes_, {})) {
+    if (node->graph != nullptr) node->graph = this;
+    node->links.place = nodes_.size();
+    for (Graph* subgraph : node->subgraphs()) subgraph->outer_ = this;
+    nodes_.push_back(std::move(node));
+  }
+  branch.by_name_.clear();
+  const std::vector<Value*> results = std::exchange(branch.outputs_, {});
+  for (std::size_t i = 0; i < std::min(results.size(), choice.outputs.size()); ++i) {
+    if (choice.outputs[i] != nullptr) replace(choice.outputs[i], results[i]);
+  }
+}
+
 Document::Document() {
   import("", 17);
   main_->name = "main";

@@ -218,6 +218,11 @@ class Graph {
   /// To `stem` if that is free, and otherwise with a number.
   void rename(Value* value, std::string_view stem);
 
+  /// Removes all that leads to no output, even what the file had so.
+  void remove_unused();
+  /// Puts one branch of an If node in its place. The branch's names must not be in use elsewhere.
+  void inline_branch(Node& choice, Graph& branch);
+
   std::string name;
   std::string rest;
 
@@ -281,8 +286,9 @@ class Document {
   /// A model in memory, whose external weights stay where they are. It keeps what a sidecar said of
   /// the original. Throws bad_model if the other weights make it larger than 2 GiB.
   [[nodiscard]] Model to_model() const;
-  /// The same without the sidecar's word, for a caller that amends it.
-  [[nodiscard]] std::shared_ptr<Model::Impl> to_impl() const;
+  enum class Sidecar { keep, drop };
+  /// The same, for a caller that amends it.
+  [[nodiscard]] std::shared_ptr<Model::Impl> to_impl(Sidecar sidecar = Sidecar::keep) const;
   /// Writes a model that needs none of the original's files. Its larger weights are streamed to
   /// `file` + ".data", aligned so that ONNX Runtime can use them mapped. Throws io or bad_model.
   void save(const std::filesystem::path& file, const SaveOptions& options = {}) const;

@@ -87,11 +87,13 @@ class Reader {
     return found == graph.by_name_.end() ? nullptr : found->second;
   }
 
+  [[noreturn]] static void refuse_twice(std::string_view name) {
+    throw Malformed(Malformed::Kind::damaged,
+                    fmt::format("it defines '{}' twice", printable(name.substr(0, 100))));
+  }
+
   Value* define(Graph& graph, std::string_view name) {
-    if (own(graph, name) != nullptr) {
-      throw Malformed(Malformed::Kind::damaged,
-                      fmt::format("it defines '{}' twice", printable(name.substr(0, 100))));
-    }
+    if (own(graph, name) != nullptr) refuse_twice(name);
     names_.reserve(std::string(name));
     return graph.add_value(std::string(name));
   }
@@ -150,21 +152,15 @@ class Reader {
       graph.make_input(input);
       declare(*input, Message(bytes));
     });
-    const bool can_override = document_.ir_version >= 4 || graph.outer() != nullptr;
     message.each(G::initializer, [&](std::string_view bytes) {
-      Value* value = own_or_new(graph, Message(bytes).text(TensorProto::name));
-      value->weight = read_weight(bytes, document_.files_);
-      if (value->is_input && can_override) return;
-      value->is_input = false;
-      value->dtype = value->weight->dtype();
-      value->shape = dimensions(value->weight->shape());
+      store(*own_or_new(graph, Message(bytes).text(TensorProto::name)), bytes);
     });
-    std::erase_if(graph.inputs_, [](const Value* input) { return !input->is_input; });
     message.each(G::sparse_initializer, [&](std::string_view bytes) {
       const Message values = Message(bytes).message(SparseTensorProto::values);
       own_or_new(graph, values.text(TensorProto::name))->encoded_sparse = bytes;
     });
     read_nodes(message, G::node, graph);
+    std::erase_if(graph.inputs_, [](const Value* input) { return !input->is_input; });
     message.each(G::output, [&](std::string_view bytes) {
       Value* output = use(graph, Message(bytes).text(ValueInfoProto::name));
       add_output(graph, output);
@@ -194,12 +190,40 @@ class Reader {
 
   // Outputs come first, because ONNX Runtime takes nodes in any order.
   void read_nodes(Message message, Field field, Graph& graph) {
-    message.each(field, [&](std::string_view node) {
-      Message(node).each(NodeProto::output, [&](std::string_view name) {
+    std::vector<Message> nodes;
+    std::vector<Message> repeats;
+    message.each(field, [&](std::string_view bytes) {
+      const Message node(bytes);
+      if (node.text(NodeProto::op_type) == "Constant" &&
+          own(graph, node.text(NodeProto::output)) != nullptr) {
+        return repeats.push_back(node);
+      }
+      node.each(NodeProto::output, [&](std::string_view name) {
         if (!name.empty()) define(graph, name);
       });
+      nodes.push_back(node);
     });
-    message.each(field, [&](std::string_view node) { read_node(Message(node), graph); });
+    for (const Message node : nodes) read_node(node, graph);
+    for (const Message node : repeats) read_repeat(node, graph);
+  }
+
+  // To ONNX Runtime a Constant node is one more initializer, so its name may be in use.
+  void read_repeat(Message node, Graph& graph) {
+    Value& value = *own(graph, node.text(NodeProto::output));
+    const Message attribute = node.message(NodeProto::attribute);
+    if (!value.weight || !attribute.has(AttributeProto::t)) {
+      refuse_twice(value.name);
+    }
+    store(value, attribute.text(AttributeProto::t));
+  }
+
+  void store(Value& value, std::string_view tensor) {
+    value.weight = read_weight(tensor, document_.files_);
+    const bool can_override = document_.ir_version >= 4 || value.graph->outer() != nullptr;
+    if (value.is_input && can_override) return;
+    value.is_input = false;
+    value.dtype = value.weight->dtype();
+    value.shape = dimensions(value.weight->shape());
   }
 
   void read_node(Message message, Graph& graph) {

@@ -466,7 +466,7 @@ class Writer {
 
 }  // namespace
 
-std::shared_ptr<Model::Impl> Document::to_impl() const {
+std::shared_ptr<Model::Impl> Document::to_impl(Sidecar sidecar) const {
   const Encoding encoding = Writer(*this, files_, nullptr).write();
   std::vector<std::byte> bytes;
   bytes.reserve(encoding.size());
@@ -483,17 +483,14 @@ std::shared_ptr<Model::Impl> Document::to_impl() const {
   copy->storable = original.storable;
   // The original may be a copy whose random operators draw from one point.
   copy->random = copy->random && original.random;
+  if (sidecar == Sidecar::keep) {
+    copy->info.precision = original.info.precision;
+    copy->info.static_shapes = copy->info.static_shapes || original.info.static_shapes;
+  }
   return copy;
 }
 
-Model Document::to_model() const {
-  auto copy = to_impl();
-  if (files_) {
-    copy->info.precision = files_->model.info().precision;
-    copy->info.static_shapes = copy->info.static_shapes || files_->model.info().static_shapes;
-  }
-  return Model(std::move(copy));
-}
+Model Document::to_model() const { return Model(to_impl()); }
 
 void Document::save(const std::filesystem::path& file, const SaveOptions& options) const {
   DataFile data(os::Path(file) += ".data", options.most_inline);

@@ -1,6 +1,7 @@
 #include "model/model.hpp"
 
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 #include <utility>
 
@@ -89,6 +90,15 @@ std::shared_ptr<Model::Impl> read_bytes(std::vector<std::byte> bytes, const os::
   describe(*model, {reinterpret_cast<const char*>(model->bytes.data()), model->bytes.size()});
   return model;
 }
+
+bool is_random_operator(std::string_view op) {
+  constexpr auto operators =
+      std::to_array<std::string_view>({"RandomNormal", "RandomNormalLike", "RandomUniform",
+                                       "RandomUniformLike", "Bernoulli", "Multinomial"});
+  return std::ranges::find(operators, op) != operators.end();
+}
+
+bool is_random(const Model& model) { return model.impl().random; }
 
 }  // namespace model
 

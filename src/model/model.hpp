@@ -72,12 +72,6 @@ void expect_supported(const Model& model, const std::string& runtime_version);
 [[nodiscard]] bool is_random_operator(std::string_view op);
 /// Whether it has random operators.
 [[nodiscard]] bool is_random(const Model& model);
-/// A copy in which they give constants, so that two runs can be compared. Unset for an .ort file.
-[[nodiscard]] std::optional<Model> without_randomness(const Model& model);
-
-/// A copy whose inputs are declared with these shapes. An .ort file stays as it is.
-[[nodiscard]] Model with_input_shapes(const Model& model,
-                                      const std::map<std::string, Shape>& shapes);
 
 }  // namespace model
 }  // namespace ortwise

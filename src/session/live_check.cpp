@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/tensors.hpp"
+#include "graph/copies.hpp"
 #include "model/model.hpp"
 
 namespace ortwise::session {
@@ -23,7 +24,7 @@ void LiveCheck::check(Selected& selected, const Selector& selector, const Inputs
   const Model& model = selected.engine->model();
   const bool random = model::is_random(model);
   if (random && !steady_cpu_) {
-    const Model steady = model::without_randomness(model).value();
+    const Model steady = graph::without_randomness(model).value();
     const store::Cache none(false);
     steady_accelerator_ =
         std::make_shared<engine::Engine>(steady, selected.engine->candidate(), none);

@@ -7,6 +7,7 @@
 #include <ortwise/error.hpp>
 
 #include "base/log.hpp"
+#include "graph/copies.hpp"
 #include "hardware/cpu.hpp"
 #include "model/model.hpp"
 
@@ -32,7 +33,7 @@ Reference::~Reference() = default;
 
 const Model& Reference::model() {
   if (!comparable_ && model::is_random(model_)) {
-    comparable_ = model::without_randomness(model_);
+    comparable_ = graph::without_randomness(model_);
     if (!comparable_) {
       hopeless_ = true;
       problem_ = "it has random operators, which cannot be made constant in an .ort file";

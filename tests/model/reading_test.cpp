@@ -251,7 +251,6 @@ TEST(Refusal, RandomDamageGivesAModelOrAnError) {
         bytes[random() % bytes.size()] = static_cast<char>(random());
       try {
         const Model model = from_text(bytes);
-        (void)model::without_randomness(model);
         // Damage to a 64-bit size in an .ort file can ask for gigabytes: allowed, but slow.
         if (!model.impl().ort_format) (void)model::complete_inputs(model, {}, {.dynamic_size = 2});
         ++opened;
@@ -339,7 +338,7 @@ TEST(ExternalData, IsFoundInAHuggingFaceCache) {
   create_symlink("../../../blobs/bbb", snapshot / "w.bin");
   const Model model = Model::open(snapshot / "model.onnx");
   EXPECT_EQ(model.impl().file, snapshot / "model.onnx");
-  EXPECT_EQ(model::without_randomness(model)->impl().data_folder, snapshot);
+  EXPECT_EQ(model.impl().data_folder, snapshot);
 }
 
 }  // namespace

@@ -16,9 +16,9 @@ namespace {
 class Bisection {
  public:
   Bisection(const Parts& parts, const Fault& fault, Bench& bench)
-      : parts_(parts), graph_(parts.graph()), fault_(fault), bench_(bench) {
-    order_ = graph_.cone(graph_.outputs(), [](std::string_view) { return false; }).nodes;
-    std::erase_if(order_, [&](std::size_t node) { return graph_.nodes()[node].constant; });
+      : parts_(parts), cuts_(parts.cuts()), fault_(fault), bench_(bench) {
+    order_ = cuts_.cone(cuts_.outputs(), [](std::string_view) { return false; }).nodes;
+    std::erase_if(order_, [&](std::size_t node) { return cuts_.nodes()[node].constant; });
   }
 
   Suspects run() {
@@ -49,14 +49,14 @@ class Bisection {
   }
 
  private:
-  [[nodiscard]] Graph::Names crossing(std::size_t count) const {
-    std::set<std::string_view> read_later(graph_.outputs().begin(), graph_.outputs().end());
+  [[nodiscard]] Cuts::Names crossing(std::size_t count) const {
+    std::set<std::string_view> read_later(cuts_.outputs().begin(), cuts_.outputs().end());
     for (const std::size_t node : std::span(order_).subspan(count)) {
-      read_later.insert(graph_.nodes()[node].inputs.begin(), graph_.nodes()[node].inputs.end());
+      read_later.insert(cuts_.nodes()[node].inputs.begin(), cuts_.nodes()[node].inputs.end());
     }
-    Graph::Names names;
+    Cuts::Names names;
     for (const std::size_t node : std::span(order_).first(count)) {
-      std::ranges::copy_if(graph_.nodes()[node].outputs, std::back_inserter(names),
+      std::ranges::copy_if(cuts_.nodes()[node].outputs, std::back_inserter(names),
                            [&](std::string_view name) { return read_later.contains(name); });
     }
     return names;
@@ -64,7 +64,7 @@ class Bisection {
 
   // Unset if this cut cannot tell.
   std::optional<bool> is_wrong_by(std::size_t count) {
-    const Graph::Names names = crossing(count);
+    const Cuts::Names names = crossing(count);
     const Case front = parts_.computing(names);
     const Bench::Answer values = bench_.on_provider(front);
     if (!values) return std::nullopt;
@@ -77,12 +77,12 @@ class Bisection {
   }
 
   // The CPU makes again what is not a tensor.
-  Bench::Answer finish(const Graph::Names& names, const std::vector<Value>& values) {
+  Bench::Answer finish(const Cuts::Names& names, const std::vector<Value>& values) {
     Values fed;
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (values.at(i).kind() == ValueKind::tensor) fed[names[i]] = values[i];
     }
-    Graph::Names missing = graph_.outputs();
+    Cuts::Names missing = cuts_.outputs();
     std::erase_if(missing, [&](std::string_view name) { return fed.contains(name); });
     if (!missing.empty()) {
       const Bench::Answer rest = bench_.on_cpu(parts_.computing(missing, fed));
@@ -90,15 +90,15 @@ class Bisection {
       for (std::size_t i = 0; i < missing.size(); ++i) fed[missing[i]] = rest->at(i);
     }
     std::vector<Value> answer;
-    for (const std::string_view name : graph_.outputs()) answer.push_back(fed.at(name));
+    for (const std::string_view name : cuts_.outputs()) answer.push_back(fed.at(name));
     return answer;
   }
 
   const Parts& parts_;
-  const Graph& graph_;
+  const Cuts& cuts_;
   const Fault& fault_;
   Bench& bench_;
-  Graph::Nodes order_;
+  Cuts::Nodes order_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "doctor/reduce/script.hpp"
 #include "engine/configuration.hpp"
 #include "formats/numpy.hpp"
-#include "model/standalone.hpp"
+#include "graph/graph.hpp"
 #include "os/system.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
@@ -112,7 +112,8 @@ void write_files(const Reduction& reduction, const std::string& runtime_version,
     inputs.emplace_back(input.name, input.value.tensor());
   }
   formats::write_npz(folder / "inputs.npz", inputs);
-  model::save_standalone(found.shown_by.model, folder / "model.onnx");
+  // One file is easier to hand on.
+  graph::Document(found.shown_by.model).save(folder / "model.onnx", {.most_inline = 1U << 30U});
 
   const Case saved{Model::open(folder / "model.onnx"), found.shown_by.inputs};
   const auto fault = bench.fault_in(saved, found.exact_integers, found.floors);

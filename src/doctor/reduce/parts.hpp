@@ -5,11 +5,11 @@
 #include <string_view>
 
 #include "doctor/reduce/bench.hpp"
-#include "model/graph.hpp"
+#include "graph/cuts.hpp"
 
 namespace ortwise::doctor_checks::reduce {
 
-using model::Graph;
+using graph::Cuts;
 /// Tensors by the name that they have in the graph.
 using Values = std::map<std::string_view, Value>;
 
@@ -18,27 +18,27 @@ class Parts {
  public:
   Parts(const Case& whole, Bench& bench);
 
-  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] const Cuts& cuts() const { return cuts_; }
 
   /// What computes `outputs` from the whole's inputs and `fed`. With `dynamic`, the fed values are
   /// declared without their sizes.
-  [[nodiscard]] Case computing(const Graph::Names& outputs, const Values& fed = {},
+  [[nodiscard]] Case computing(const Cuts::Names& outputs, const Values& fed = {},
                                bool dynamic = false) const;
 
   /// What computes `outputs` with these nodes, and is fed the CPU's values for the others. Unset if
   /// the CPU cannot give them.
-  [[nodiscard]] std::optional<Case> alone(const Graph::Names& outputs, const Graph::Nodes& nodes,
+  [[nodiscard]] std::optional<Case> alone(const Cuts::Names& outputs, const Cuts::Nodes& nodes,
                                           bool dynamic);
 
   /// Has the CPU compute those of these values that it has not yet. False if it cannot.
-  bool learn(const Graph::Names& names);
+  bool learn(const Cuts::Names& names);
   /// Null unless it has been learnt, and is a tensor.
   [[nodiscard]] const Tensor* cpu_value(std::string_view name) const;
 
  private:
   [[nodiscard]] const Value* given(std::string_view name) const;
 
-  Graph graph_;
+  Cuts cuts_;
   Inputs inputs_;
   Bench& bench_;
   /// Without a value for one that is not a tensor.
@@ -48,7 +48,7 @@ class Parts {
 /// The nodes between which the answer goes wrong.
 struct Suspects {
   /// Mostly one. There are more when the provider refuses the cuts between them.
-  Graph::Nodes nodes;
+  Cuts::Nodes nodes;
   /// False if the time ran out first.
   bool settled = true;
 };
@@ -60,14 +60,14 @@ struct Suspects {
 struct Piece {
   Fault fault;
   /// Without those that only make constants.
-  Graph::Nodes nodes;
+  Cuts::Nodes nodes;
   /// The fault went when the sizes of its inputs were declared.
   bool needs_dynamic_shapes = false;
 };
 
 /// Looks for the fewest nodes before `outputs` that show a fault in them. `best` is set at each
 /// improvement, so that it holds something when the time runs out.
-void shrink(Parts& parts, const Graph::Names& outputs, bool exact_integers, Bench& bench,
+void shrink(Parts& parts, const Cuts::Names& outputs, bool exact_integers, Bench& bench,
             std::optional<Piece>& best);
 
 }  // namespace ortwise::doctor_checks::reduce

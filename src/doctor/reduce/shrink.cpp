@@ -9,33 +9,33 @@ namespace {
 constexpr std::size_t few = 32;
 
 // The nodes that the outputs depend on, nearest first.
-Graph::Nodes ancestry(const Graph& graph, const Graph::Names& outputs) {
-  Graph::Nodes nodes;
+Cuts::Nodes ancestry(const Cuts& cuts, const Cuts::Names& outputs) {
+  Cuts::Nodes nodes;
   std::set<std::size_t> seen;
-  const auto visit = [&](const Graph::Names& names) {
+  const auto visit = [&](const Cuts::Names& names) {
     for (const std::string_view name : names) {
-      const auto from = graph.producer(name);
-      if (from && !graph.nodes()[*from].constant && seen.insert(*from).second) {
+      const auto from = cuts.producer(name);
+      if (from && !cuts.nodes()[*from].constant && seen.insert(*from).second) {
         nodes.push_back(*from);
       }
     }
   };
   visit(outputs);
-  for (std::size_t next = 0; next < nodes.size();) visit(graph.nodes()[nodes[next++]].inputs);
+  for (std::size_t next = 0; next < nodes.size();) visit(cuts.nodes()[nodes[next++]].inputs);
   return nodes;
 }
 
 class Shrinker {
  public:
-  Shrinker(Parts& parts, const Graph::Names& outputs, bool exact_integers, Bench& bench,
+  Shrinker(Parts& parts, const Cuts::Names& outputs, bool exact_integers, Bench& bench,
            std::optional<Piece>& best)
       : parts_(parts),
-        graph_(parts.graph()),
+        cuts_(parts.cuts()),
         outputs_(outputs),
         exact_integers_(exact_integers),
         bench_(bench),
         best_(best),
-        nearest_(ancestry(graph_, outputs)) {}
+        nearest_(ancestry(cuts_, outputs)) {}
 
   void run() {
     const auto least = static_cast<std::size_t>(
@@ -54,59 +54,58 @@ class Shrinker {
     }
     if (enough > few) return;
     for (std::size_t place = enough - 1; place-- > least;) {
-      Graph::Nodes fewer = best_->nodes;
+      Cuts::Nodes fewer = best_->nodes;
       if (std::erase(fewer, nearest_[place]) > 0) shows(fewer, best_->needs_dynamic_shapes);
     }
   }
 
  private:
   [[nodiscard]] bool gives_an_output(std::size_t node) const {
-    return std::ranges::any_of(outputs_, [&](auto name) { return graph_.producer(name) == node; });
+    return std::ranges::any_of(outputs_, [&](auto name) { return cuts_.producer(name) == node; });
   }
 
   bool shows_with_nearest(std::size_t count) {
-    const Graph::Nodes nodes(nearest_.begin(),
-                             nearest_.begin() + static_cast<std::ptrdiff_t>(count));
+    const Cuts::Nodes nodes(nearest_.begin(),
+                            nearest_.begin() + static_cast<std::ptrdiff_t>(count));
     // One run of the CPU then serves every smaller piece.
     if (count <= few) {
-      Graph::Names names = outputs_;
+      Cuts::Names names = outputs_;
       for (const std::size_t node : nodes) {
-        std::ranges::copy_if(
-            graph_.nodes()[node].inputs, std::back_inserter(names), [&](auto name) {
-              return graph_.producer(name) && !graph_.nodes()[*graph_.producer(name)].constant;
-            });
+        std::ranges::copy_if(cuts_.nodes()[node].inputs, std::back_inserter(names), [&](auto name) {
+          return cuts_.producer(name) && !cuts_.nodes()[*cuts_.producer(name)].constant;
+        });
       }
       parts_.learn(names);
     }
-    const bool may_differ = !graph_.model().info().static_shapes && count < nearest_.size();
+    const bool may_differ = !cuts_.model().info().static_shapes && count < nearest_.size();
     return shows(nodes, false) || (may_differ && shows(nodes, true));
   }
 
-  bool shows(const Graph::Nodes& nodes, bool dynamic) {
+  bool shows(const Cuts::Nodes& nodes, bool dynamic) {
     const std::optional<Case> test = parts_.alone(outputs_, nodes, dynamic);
     auto fault = test ? bench_.fault_in(*test, exact_integers_) : std::nullopt;
     if (!fault) return false;
     const auto is_fed = [&](std::string_view name) {
       return std::ranges::count(test->inputs, name, &Input::name) > 0;
     };
-    Graph::Nodes used = graph_.cone(outputs_, is_fed).nodes;
-    std::erase_if(used, [&](std::size_t node) { return graph_.nodes()[node].constant; });
+    Cuts::Nodes used = cuts_.cone(outputs_, is_fed).nodes;
+    std::erase_if(used, [&](std::size_t node) { return cuts_.nodes()[node].constant; });
     best_ = Piece{std::move(*fault), std::move(used), dynamic};
     return true;
   }
 
   Parts& parts_;
-  const Graph& graph_;
-  const Graph::Names& outputs_;
+  const Cuts& cuts_;
+  const Cuts::Names& outputs_;
   bool exact_integers_;
   Bench& bench_;
   std::optional<Piece>& best_;
-  Graph::Nodes nearest_;
+  Cuts::Nodes nearest_;
 };
 
 }  // namespace
 
-void shrink(Parts& parts, const Graph::Names& outputs, bool exact_integers, Bench& bench,
+void shrink(Parts& parts, const Cuts::Names& outputs, bool exact_integers, Bench& bench,
             std::optional<Piece>& best) {
   Shrinker(parts, outputs, exact_integers, bench, best).run();
 }

@@ -5,7 +5,7 @@
 
 #include <ortwise/model.hpp>
 
-namespace ortwise::model {
+namespace ortwise::graph {
 
 /// y = op(x), both of one type and of that shape, or of any.
 [[nodiscard]] Model one_node_model(const std::string& op, DType dtype,
@@ -14,8 +14,4 @@ namespace ortwise::model {
 /// y = SequenceEmpty(), for tensors of that type.
 [[nodiscard]] Model empty_sequence_model(DType dtype);
 
-/// An encoded ValueInfoProto for a tensor. A negative size is dynamic.
-[[nodiscard]] std::string value_proto(const std::string& name, DType dtype,
-                                      const std::optional<Shape>& shape);
-
-}  // namespace ortwise::model
+}  // namespace ortwise::graph

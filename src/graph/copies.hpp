@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include <ortwise/model.hpp>
+
+// Changed copies of a model that ortwise needs for itself, whatever the recipe. They throw
+// bad_model if the model's files have changed.
+namespace ortwise::graph {
+
+/// A copy whose inputs are declared with these shapes. An .ort file stays as it is.
+[[nodiscard]] Model with_input_shapes(const Model& model,
+                                      const std::map<std::string, Shape>& shapes);
+
+/// The model itself, or an equivalent copy if it has a GRU, LSTM or RNN with `layout = 1`. The CPU
+/// provider refuses those, so nothing would notice that some other providers ignore the attribute.
+[[nodiscard]] Model time_major(const Model& model);
+
+/// A copy in which random operators give constants, so that two runs can be compared. Unset for an
+/// .ort file.
+[[nodiscard]] std::optional<Model> without_randomness(const Model& model);
+
+}  // namespace ortwise::graph
