@@ -22,6 +22,7 @@
   PASS(fold_into_conv)         \
   PASS(conv_transpose_as_conv) \
   PASS(conv1d_as_2d)           \
+  PASS(keep_blocked)           \
   PASS(own_kernels)
 
 namespace ortwise::graph {

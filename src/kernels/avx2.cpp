@@ -25,11 +25,9 @@ ORTWISE_INLINE Floats smaller(Floats a, Floats b) { return _mm256_min_ps(a, b); 
 ORTWISE_INLINE Floats square_root(Floats x) { return _mm256_sqrt_ps(x); }
 ORTWISE_INLINE bool any(Ints mask) { return _mm256_movemask_epi8(raw(mask)) != 0; }
 
-ORTWISE_INLINE void store_int16(float* to, Floats x) {
-  const __m256i whole = _mm256_cvtps_epi32(x);
-  _mm_storeu_si128(
-      reinterpret_cast<__m128i*>(to),
-      _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1)));
+ORTWISE_INLINE void store_int16(float* to, std::array<Floats, 2> x) {
+  const __m256i halves = _mm256_packs_epi32(_mm256_cvtps_epi32(x[0]), _mm256_cvtps_epi32(x[1]));
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm256_permute4x64_epi64(halves, 0xD8));
 }
 ORTWISE_INLINE __m256i first_lanes(Index count) {
   return raw(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<std::int32_t>(count));
@@ -44,6 +42,7 @@ ORTWISE_INLINE void store_first(float* to, Floats x, Index count) {
 }  // namespace ortwise::kernels::avx2
 
 #include "kernels/vector/attention.hpp"
+#include "kernels/vector/combine.hpp"
 #include "kernels/vector/convolution.hpp"
 #include "kernels/vector/packing.hpp"
 ORTWISE_TARGET_END
@@ -54,7 +53,8 @@ namespace ortwise::kernels {
 const Routines* avx2_routines() {
 #ifdef ORTWISE_HAS_KERNELS
   using namespace avx2;
-  static constexpr Routines routines{"avx2", lanes, panel, pack_panels, convolve, attend, activate};
+  static constexpr Routines routines{"avx2",   lanes,  panel,    pack_panels,
+                                     convolve, attend, activate, combine};
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return &routines;
 #endif
   return nullptr;

@@ -28,9 +28,9 @@ ORTWISE_INLINE Floats smaller(Floats a, Floats b) { return _mm512_maskz_min_ps(a
 ORTWISE_INLINE Floats square_root(Floats x) { return _mm512_maskz_sqrt_ps(all, x); }
 ORTWISE_INLINE bool any(Ints mask) { return _mm512_movepi32_mask(raw(mask)) != 0; }
 
-ORTWISE_INLINE void store_int16(float* to, Floats x) {
+ORTWISE_INLINE void store_int16(float* to, std::array<Floats, 1> x) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
-                      _mm512_maskz_cvtsepi32_epi16(all, _mm512_maskz_cvtps_epi32(all, x)));
+                      _mm512_maskz_cvtsepi32_epi16(all, _mm512_maskz_cvtps_epi32(all, x[0])));
 }
 ORTWISE_INLINE __mmask16 first_lanes(Index count) {
   return static_cast<__mmask16>((1U << count) - 1);
@@ -45,6 +45,7 @@ ORTWISE_INLINE void store_first(float* to, Floats x, Index count) {
 }  // namespace ortwise::kernels::avx512
 
 #include "kernels/vector/attention.hpp"
+#include "kernels/vector/combine.hpp"
 #include "kernels/vector/convolution.hpp"
 #include "kernels/vector/packing.hpp"
 ORTWISE_TARGET_END
@@ -55,8 +56,8 @@ namespace ortwise::kernels {
 const Routines* avx512_routines() {
 #ifdef ORTWISE_HAS_KERNELS
   using namespace avx512;
-  static constexpr Routines routines{"avx512-vnni", lanes,  panel,   pack_panels,
-                                     convolve,      attend, activate};
+  static constexpr Routines routines{"avx512-vnni", lanes,  panel,    pack_panels,
+                                     convolve,      attend, activate, combine};
   if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
     return &routines;

@@ -142,6 +142,13 @@ void compute(const ConvolutionCall& unplanned, const Operand& weights, Arithmeti
   }
 }
 
+/// The shape of a tensor's elements in memory.
+Sizes as_laid_out(Sizes shape, Layout layout) {
+  if (layout <= channels_first) return shape;
+  expect(shape.size() == 4 && shape[1] % layout == 0, "an input is not in the blocked layout");
+  return {shape[0], shape[1] / layout, shape[2], shape[3], layout};
+}
+
 /// to += from, which is broadcast to `shape`.
 void add_broadcast(const Operand& from, const Sizes& shape, float* to) {
   const View view(from.shape);
@@ -183,9 +190,48 @@ void run_convolution(const Convolution& layer, std::span<const Operand> inputs, 
   call.layer.activation = {};
   compute(call, inputs[1], packed.arithmetic, caller);
   std::fill_n(output, size, 0.0F);
-  add_broadcast({sums.data(), shape}, whole, output);
-  for (const Operand& addend : addends) add_broadcast(addend, whole, output);
+  whole = as_laid_out(whole, layer.output_layout);
+  add_broadcast({sums.data(), as_laid_out(shape, layer.output_layout)}, whole, output);
+  for (const Operand& addend : addends) {
+    add_broadcast({addend.data, as_laid_out(addend.shape, layer.output_layout)}, whole, output);
+  }
   packed.routines->activate(layer.activation, std::span(output, size));
+}
+
+void run_combine(Index factors, std::span<const Operand> inputs, Caller& caller) {
+  const Routines* routines = avx2_routines();
+  expect(routines != nullptr && !inputs.empty(), "this CPU has no kernels");
+  const Layout block = runtime_block();
+  Sizes shape;
+  for (const Operand& input : inputs) shape = broadcast(shape, input.shape);
+  float* output = caller.allocate_output(shape);
+  // A line is a whole image, unless an input is the same along only one of its axes.
+  const bool in_lines = std::ranges::any_of(inputs, [&](const Operand& input) {
+    const Index pixels = View(input.shape).size(1) * View(input.shape).size(2);
+    return pixels != 1 &&
+           pixels != product_of(std::span(shape).last(std::min<std::size_t>(2, shape.size())));
+  });
+  const std::size_t inner = in_lines ? 2 : 3;
+  const Sizes lines = without_last(as_laid_out(shape, block), static_cast<Index>(inner));
+  const Index length = in_lines ? shape[3] : shape[2] * shape[3];
+  std::vector<Sizes> offsets;
+  std::vector<Index> strides;
+  for (const Operand& input : inputs) {
+    const View view(as_laid_out(input.shape, block));
+    offsets.push_back(view.offsets(lines, inner));
+    strides.push_back(view.size(2) * (in_lines ? 1 : view.size(3)) == 1 ? 0 : block);
+  }
+  if (product_of(shape) == 0) return;
+  const Index count = product_of(lines);
+  const Index together = divide_up(Index{16} * 1024, length * block);
+  caller.in_parallel(divide_up(count, together), [&](Index task) {
+    std::vector<Pixels> pixels(inputs.size());
+    for (Index line = task * together; line < std::min(count, (task + 1) * together); ++line) {
+      for (std::size_t i = 0; i < inputs.size(); ++i)
+        pixels[i] = {inputs[i].data + offsets[i][line], strides[i]};
+      routines->combine(pixels, factors, block, length, output + (line * length * block));
+    }
+  });
 }
 
 void run_attention(const Attention& attention, std::span<const Operand> inputs, Caller& caller) {

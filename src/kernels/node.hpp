@@ -30,6 +30,10 @@ class Caller {
 /// The inputs are the layer's, the packed weights, and any number of addends.
 void run_convolution(const Convolution& layer, std::span<const Operand> inputs, Caller& caller);
 
+/// The product of the first `factors` inputs, plus the others, all in ONNX Runtime's blocked
+/// layout. Its own Add and Mul cannot broadcast there.
+void run_combine(Index factors, std::span<const Operand> inputs, Caller& caller);
+
 /// softmax(scale * Q K + mask) V, where the products broadcast as MatMul does.
 struct Attention {
   float scale = 1;

@@ -123,6 +123,10 @@ Function convolution(const Attributes& node) {
                          Convolution::from(node.integers("integers"), node.reals("reals")));
 }
 
+Function combine(const Attributes& node) {
+  return std::bind_front(run_combine, node.integers("factors").at(0));
+}
+
 Function attention(const Attributes& node) {
   return std::bind_front(run_attention,
                          Attention{node.reals("scale").at(0),
@@ -174,7 +178,7 @@ struct Operator : OrtCustomOp {
 
 OrtStatus* register_operators(const OrtApi& api, OrtSessionOptions* options) {
   static const std::array operators{Operator("Convolution", convolution),
-                                    Operator("Attention", attention)};
+                                    Operator("Combine", combine), Operator("Attention", attention)};
   // A domain must outlive its sessions, so each runtime keeps one for good.
   static auto& domains = *new std::map<const OrtApi*, OrtCustomOpDomain*>;
   static std::mutex mutex;

@@ -56,12 +56,6 @@ RowFormat::RowFormat(Index values, Arithmetic arithmetic)
       words(int16 ? divide_up(depth, 2) + blocks : depth),
       stride(int16 ? (padded() / 2) + blocks : padded()) {}
 
-Run RowFormat::run(Index block) const {
-  const Index size = std::min(block_size, depth - (block * block_size));
-  if (!int16) return {block * block_size, size};
-  return {block * ((block_size / 2) + 1), divide_up(size, 2)};
-}
-
 std::vector<Phase> phases_of(const Axis& axis, Convolution::Kind kind) {
   const bool transposed = kind == Convolution::transposed;
   std::vector<Phase> phases(transposed ? axis.stride : 1);
@@ -208,8 +202,9 @@ void ConvolutionCall::list_products(const Window& window, Index stride, Index pa
     for (Index p = 0; p < per_phase; ++p) {
       if (arithmetic.winograd) {
         for (Index x = 0; x < tiles; ++x) {
-          products[p].rows.push_back({((((p * window.in[0].size) + line) * width) + x) * stride,
-                                      ((((p * height) + y) * tiles) + x) * panel});
+          products[p].rows.push_back(
+              {((p * off_grid(window.in[0].size * width)) + (line * width) + x) * stride,
+               ((p * off_grid(height * tiles)) + (y * tiles) + x) * panel});
         }
         continue;
       }

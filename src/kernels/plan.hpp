@@ -14,6 +14,8 @@ namespace ortwise::kernels {
 
 constexpr Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index b) { return divide_up(a, b) * b; }
+/// For the rows of planes that are walked together, which would otherwise share cache sets.
+constexpr Index off_grid(Index rows) { return rows | 1; }
 
 inline constexpr Index tile_rows = 6;
 /// Winograd's algorithm gives this many outputs from each set of points.
@@ -32,7 +34,11 @@ struct RowFormat {
 
   /// In floats, with zeros up to a whole vector of any width.
   [[nodiscard]] Index padded() const { return round_up(depth, 16); }
-  [[nodiscard]] Run run(Index block) const;
+  [[nodiscard]] Run run(Index block) const {
+    const Index size = std::min(block_size, depth - (block * block_size));
+    if (!int16) return {block * block_size, size};
+    return {block * ((block_size / 2) + 1), divide_up(size, 2)};
+  }
 
   Index depth;
   bool int16;
@@ -184,6 +190,13 @@ struct AttentionCall {
   std::uint64_t serial = 0;
 };
 
+/// Adjacent pixels of one block of channels, in the blocked layout.
+struct Pixels {
+  const float* data;
+  /// The block, or 0 where one pixel stands for all.
+  Index stride;
+};
+
 /// The vector code for one instruction set.
 struct Routines {
   std::string_view name;
@@ -194,6 +207,8 @@ struct Routines {
   void (*convolve)(const ConvolutionCall& call, Index task);
   void (*attend)(const AttentionCall& call, Index task);
   void (*activate)(const Activation& activation, std::span<float> values);
+  void (*combine)(std::span<const Pixels> inputs, Index factors, Index block, Index count,
+                  float* to);
 };
 
 /// Null where the CPU lacks the instructions.

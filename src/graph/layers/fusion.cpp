@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "graph/inference.hpp"
 #include "graph/layers.hpp"
 #include "graph/match.hpp"
+#include "kernels/operators.hpp"
 
 // A layer computes activation(factor * product + bias + addends). Each rule here takes in one
 // neighbouring node, if that form can still express the result.
@@ -114,11 +116,31 @@ bool take_unblocking(FoundLayer& layer, const Node& node) {
   return true;
 }
 
+bool take_blocking(FoundLayer& layer, const Node& node) {
+  if (!node.is("ReorderInput", blocked) || node.integer("channels_last", 0) != 0 ||
+      layer.convolution.kind == kernels::Convolution::product ||
+      layer.convolution.output_layout != kernels::channels_first ||
+      layer.convolution.outputs % kernels::runtime_block() != 0) {
+    return false;
+  }
+  layer.convolution.output_layout = kernels::runtime_block();
+  return true;
+}
+
+bool take_blocked_addends(FoundLayer& layer, const Node& node) {
+  if (node.get("factors", Shape{}) != Shape{1} ||
+      layer.convolution.output_layout <= kernels::channels_first)
+    return false;
+  std::ranges::remove_copy(node.inputs, std::back_inserter(layer.inputs), layer.output);
+  return true;
+}
+
 bool take(FoundLayer& layer, const Node& node) {
   const bool has_addends = layer.inputs.size() > 1;
-  if (!has_addends && take_unblocking(layer, node)) return true;
+  if (!has_addends && (take_unblocking(layer, node) || take_blocking(layer, node))) return true;
   if (layer.convolution.activation.kind != Activation::none) return false;
   if (!has_addends && take_scale(layer, node)) return true;
+  if (node.is("Combine", kernels::domain)) return take_blocked_addends(layer, node);
   if (node.is("Add")) {
     Value* addend = other_operand(node, layer.output);
     if (addend != nullptr && !take_bias(layer, addend)) layer.inputs.push_back(addend);
@@ -178,9 +200,21 @@ void fuse_following(FoundLayer& layer, const Claimed& claimed) {
 
 void fuse_preceding(FoundLayer& layer, const Claimed& claimed) {
   Node* reorder = made_only_by(layer.inputs[0], "ReorderInput", blocked);
-  if (reorder != nullptr && reorder->integer("channels_last", 0) == 0 &&
+  if (reorder != nullptr && !claimed.contains(reorder) &&
+      reorder->integer("channels_last", 0) == 0 &&
       layer.convolution.input_layout > kernels::channels_first) {
     layer.convolution.input_layout = kernels::channels_first;
+    layer.inputs[0] = reorder->input(0);
+    layer.nodes.push_back(reorder);
+  }
+  reorder = made_only_by(layer.inputs[0], "ReorderOutput", blocked);
+  if (reorder != nullptr && !claimed.contains(reorder) &&
+      reorder->integer("channels_last", 0) == 0 &&
+      layer.convolution.kind != kernels::Convolution::product &&
+      layer.convolution.input_layout == kernels::channels_first &&
+      reorder->integer("channels", 0) == layer.convolution.inputs &&
+      layer.convolution.inputs % kernels::runtime_block() == 0) {
+    layer.convolution.input_layout = kernels::runtime_block();
     layer.inputs[0] = reorder->input(0);
     layer.nodes.push_back(reorder);
   }

@@ -19,12 +19,11 @@ inline float* gather_matrix(const float* from, std::array<Index, 2> strides, Ind
   }
   for (Index r = 0; r < rows; ++r) {
     const float* row = from + (r * strides[0]);
-    for (Index c = 0; c < padded; c += lanes) {
-      Floats x = load(row + c, strides[1] == 1 ? columns - c : 0);
-      for (Index i = 0; strides[1] != 1 && i < std::min(lanes, columns - c); ++i) {
-        x[i] = row[(c + i) * strides[1]];
-      }
-      store(to + (r * padded) + c, x);
+    float* copy = to + (r * padded);
+    if (strides[1] == 1) {
+      for (Index c = 0; c < padded; c += lanes) store(copy + c, load(row + c, columns - c));
+    } else {
+      for (Index c = 0; c < padded; ++c) copy[c] = c < columns ? row[c * strides[1]] : 0;
     }
   }
   return to;
@@ -59,6 +58,8 @@ inline float* multiply_rows(const float* from, Index rows, const RowFormat& form
                             Index columns, Buffer& result, Scratch& scratch) {
   const Index padded = round_up(columns, 16);
   scratch.products.resize(1);
+  scratch.listed_for = {};
+  scratch.errands.clear();
   Product& product = scratch.products[0];
   product.rows.resize(rows);
   product.runs.resize(format.blocks);
@@ -66,40 +67,54 @@ inline float* multiply_rows(const float* from, Index rows, const RowFormat& form
   for (Index block = 0; block < format.blocks; ++block) product.runs[block] = format.run(block);
   const float* words = staged(from, rows, format, scratch);
   const float* weights = packed.data();
-  float* to = result.reserve(rows * padded);
+  float* to = result.reserve(round_up(rows, bundled) * padded);
   for (Index first = 0; first < columns; first += panel) {
     weights = multiply(words, product, format.int16, weights,
-                       round_up(std::min(panel, columns - first), lanes), zeros.data(), to + first);
+                       round_up(std::min(panel, columns - first), lanes), zeros.data(), to + first,
+                       scratch.errands);
   }
   return to;
 }
 
-/// In place, on a row that is padded to 16 floats. The padding becomes zero.
-inline void softmax(float* row, Index count, float scale, const float* mask, Index mask_stride) {
+/// The largest of a row's scores once they are scaled and masked, which they then are in place.
+inline float scale_and_mask(float* row, Index count, float scale, const float* mask,
+                            Index mask_stride) {
   constexpr float nothing = -std::numeric_limits<float>::infinity();
-  const Index padded = round_up(count, 16);
-  Floats lane{};
-  for (Index i = 0; i < lanes; ++i) lane[i] = static_cast<float>(i);
   Floats most = splat(nothing);
-  for (Index i = 0; i < padded; i += lanes) {
-    Floats x = load(row + i) * scale;
-    if (mask != nullptr) x += mask_stride == 0 ? splat(*mask) : load(mask + i, count - i);
-    if (count - i < lanes) x = lane < static_cast<float>(count - i) ? x : splat(nothing);
+  const Index whole = mask_stride == 1 || mask == nullptr ? count / lanes * lanes : 0;
+  for (Index i = 0; i < whole; i += lanes) {
+    const Floats x =
+        multiply_add(load(row + i), splat(scale), mask != nullptr ? load(mask + i) : Floats{});
     store(row + i, x);
     most = larger(x, most);
   }
-  float highest = nothing;
-  for (Index i = 0; i < lanes; ++i) highest = most[i] > highest ? most[i] : highest;
-  Floats sums{};
-  for (Index i = 0; i < padded; i += lanes) {
-    const Floats x = power_of_two(larger(splat(-127), (load(row + i) - highest) * log2_e));
-    store(row + i, x);
-    sums += x;
+  float highest = across_lanes(most, [=](Floats a, Floats b) { return larger(a, b); });
+  for (Index i = whole; i < count; ++i) {
+    row[i] = std::fma(row[i], scale, mask != nullptr ? mask[i * mask_stride] : 0);
+    highest = std::max(highest, row[i]);
   }
-  float total = 0;
-  for (Index i = 0; i < lanes; ++i) total += sums[i];
-  const float share = 1 / total;
-  for (Index i = 0; i < padded; i += lanes) store(row + i, load(row + i) * share);
+  std::fill(row + count, row + round_up(count, 16), nothing);
+  return highest;
+}
+
+/// In place, on a bundle's worth of rows that are `padded` apart.
+[[gnu::flatten]] inline void softmax(float* rows, Index padded, const Bundle& highest) {
+  Bundle sums{};
+  for (float* at = rows; at < rows + padded; at += lanes) {
+    const Bundle scores{load(at), load(at + padded), load(at + (2 * padded)),
+                        load(at + (3 * padded))};
+    const Bundle powers = power_of_two(
+        each([=](Floats x, Floats top) { return larger(splat(-127), (x - top) * log2_e); }, scores,
+             highest));
+    sums = each([=](Floats sum, Floats x) { return sum + x; }, sums, powers);
+    ORTWISE_UNROLL
+    for (Index r = 0; r < bundled; ++r) store(at + (r * padded), powers[r]);
+  }
+  ORTWISE_UNROLL
+  for (Index r = 0; r < bundled; ++r, rows += padded) {
+    const float share = 1 / across_lanes(sums[r], [=](Floats a, Floats b) { return a + b; });
+    for (Index i = 0; i < padded; i += lanes) store(rows + i, load(rows + i) * share);
+  }
 }
 
 inline void attend(const AttentionCall& call, Index task) {
@@ -120,18 +135,25 @@ inline void attend(const AttentionCall& call, Index task) {
                     scratch.gathered);
   float* scores =
       multiply_rows(queries, count, of_query, scratch.keys, call.keys, scratch.sums, scratch);
-  for (Index r = 0; r < count; ++r) {
-    const float* mask = call.mask.data;
-    if (mask != nullptr) mask += call.mask.by_head[head] + ((first + r) * call.mask.row_stride);
-    softmax(scores + (r * of_scores.padded()), call.keys, call.scale, mask,
-            call.mask.column_stride);
+  const Index padded = of_scores.padded();
+  std::fill(scores + (count * padded), scores + (round_up(count, bundled) * padded), 0.0F);
+  for (Index top = 0; top < count; top += bundled) {
+    Bundle highest{};
+    for (Index r = top; r < std::min(count, top + bundled); ++r) {
+      const float* mask = call.mask.data;
+      if (mask != nullptr) mask += call.mask.by_head[head] + ((first + r) * call.mask.row_stride);
+      highest[r - top] = splat(scale_and_mask(scores + (r * padded), call.keys, call.scale, mask,
+                                              call.mask.column_stride));
+    }
+    softmax(scores + (top * padded), padded, highest);
   }
   const float* result = multiply_rows(scores, count, of_scores, scratch.values, call.width,
                                       scratch.gathered, scratch);
-  for (Index r = 0; r < count; ++r) {
-    finish(result + (r * round_up(call.width, 16)), call.width,
-           call.output.by_head[head] + ((first + r) * call.output.row_stride), {}, {},
-           call.output.data);
+  for (Index c = 0; c < call.width; c += lanes) {
+    finish({result + c, round_up(call.width, 16),
+            call.output.by_head[head] + (first * call.output.row_stride) + c,
+            call.output.row_stride, count, call.width - c},
+           {}, {}, call.output.data);
   }
 }
 

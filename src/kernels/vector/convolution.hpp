@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/vector/activations.hpp"
-#include "kernels/vector/quantise.hpp"
+#include "kernels/vector/staging.hpp"
 #include "kernels/vector/tile.hpp"
 #include "kernels/vector/winograd.hpp"
 
@@ -10,98 +10,6 @@ namespace ortwise::kernels::ORTWISE_ISA {
 // A task copies a window of the input into rows of channels, one for each pixel, and stages them.
 // Each tap of the kernel is then the same rows at another offset, so nothing is copied per tap.
 // Panel by panel, it multiplies into a buffer of sums, and finishes those into the output.
-
-/// A tensor's channels for each pixel lie together in groups of `block`.
-struct Placing {
-  Placing(Layout layout, Index channel_count, Index pixel_count)
-      : block(layout == channels_last ? channel_count : layout),
-        channels(channel_count),
-        pixels(pixel_count) {}
-
-  [[nodiscard]] Index at(Index image, Index channel, Index pixel) const {
-    const Index within = channel % block;
-    return (((image * channels) + channel - within) * pixels) + (pixel * block) + within;
-  }
-
-  Index block;
-  Index channels;
-  Index pixels;
-};
-
-/// Copies adjacent pixels into rows.
-inline void gather_pixels(const ConvolutionCall& call, Index image, Index first, Index count,
-                          float* to) {
-  const Placing input(call.layer.input_layout, call.input_channels,
-                      call.in_size[0] * call.in_size[1]);
-  const Index padded = call.format.padded();
-  const float* from = call.input + input.at(image, 0, first);
-  if (input.block == 1) {
-    transpose(from, input.pixels, input.channels, count, to, padded, padded);
-  } else {
-    // A few pixels at a time, so that their rows stay in the L1 cache until they are whole.
-    constexpr Index together = 16;
-    for (Index done = 0; done < count; done += together) {
-      const Index end = std::min(count, done + together);
-      for (Index c = 0, within = 0, offset = 0; c < padded; c += lanes, within += lanes) {
-        if (within == input.block) offset += std::exchange(within, 0) * input.pixels;
-        for (Index i = done; i < end; ++i) {
-          store(to + (i * padded) + c,
-                load(from + offset + (i * input.block) + within, input.channels - c));
-        }
-      }
-    }
-  }
-  if (call.layer.input_slope != 1) {
-    activate({Activation::leaky_relu, call.layer.input_slope}, std::span(to, count * padded));
-  }
-}
-
-/// The window's inputs as rows, with zeros where it leaves the image.
-inline const float* gather(const ConvolutionCall& call, const Window& window, Buffer& buffer) {
-  const Index padded = call.format.padded();
-  const auto [down, across] = window.in;
-  if (call.layer.kind == Convolution::product && call.layer.input_layout == channels_last &&
-      call.input_channels == padded && call.layer.input_slope == 1) {
-    return call.input + (((window.image * call.in_size[1]) + across.first) * padded);
-  }
-  float* to = buffer.reserve(down.size * across.size * padded);
-  for (Index y = down.first; y < down.first + down.size; ++y, to += across.size * padded) {
-    const Index first = std::max<Index>(0, across.first);
-    const Index count = std::min(across.first + across.size, call.in_size[1]) - first;
-    if (y < 0 || y >= call.in_size[0] || count <= 0) {
-      std::fill_n(to, across.size * padded, 0.0F);
-      continue;
-    }
-    float* inside = std::fill_n(to, (first - across.first) * padded, 0.0F);
-    gather_pixels(call, window.image, (y * call.in_size[1]) + first, count, inside);
-    std::fill(inside + (count * padded), to + (across.size * padded), 0.0F);
-  }
-  return buffer.data();
-}
-
-inline void stage(const ConvolutionCall& call, const Window& window, Scratch& scratch) {
-  const Index padded = call.format.padded();
-  const Index lines = window.in[0].size;
-  Index rows = lines * window.in[1].size;
-  scratch.floats = gather(call, window, scratch.gathered);
-  if (call.arithmetic.winograd) {
-    // A value's rounding errors reach all outputs of its tile, even those that it has no part in.
-    if (reaches(scratch.floats, rows * padded, 0x1p16F)) call.unfit[window.image] = true;
-    const WinogradShape shape(call.layer.axes[1].kernel);
-    const Index tiles = call.winograd_tiles(window)[1];
-    const TileLine line{tiles, call.layer.axes[1].dilation, padded, lines * tiles * padded};
-    rows = shape.points() * lines * tiles;
-    float* points = scratch.transformed.reserve(rows * padded);
-    for (Index y = 0; y < lines; ++y) {
-      to_points_by_taps[shape.taps - 2](scratch.floats + (y * window.in[1].size * padded), line,
-                                        points + (y * tiles * padded));
-    }
-    scratch.floats = points;
-  }
-  scratch.all_finite = true;
-  scratch.staged = staged(scratch.floats, rows, call.format, scratch);
-  call.list_products(window, call.format.stride, panel, scratch.products);
-}
 
 /// In int16, a row with an infinite input has sums of NaN. This gives it the signs that fp32 would.
 inline void restore_infinities(const Scratch& scratch, const Product& product,
@@ -171,8 +79,8 @@ inline void sum_panel(const ConvolutionCall& call, const Window& window, Index c
 
   if (!call.arithmetic.winograd) {
     for (const Product& product : scratch.products) {
-      const float* next =
-          multiply(scratch.staged, product, format.int16, weights, width, bias, sums);
+      const float* next = multiply(scratch.staged, product, format.int16, weights, width, bias,
+                                   sums, scratch.errands);
       if (!scratch.all_finite) restore_infinities(scratch, product, format, weights, width, sums);
       weights = next;
     }
@@ -180,10 +88,11 @@ inline void sum_panel(const ConvolutionCall& call, const Window& window, Index c
   }
   const WinogradShape shape(across.kernel);
   const Index tiles = call.winograd_tiles(window)[0];
-  const TileLine line{tiles, across.dilation, panel, height * tiles * panel};
+  const TileLine line{tiles, across.dilation, panel, off_grid(height * tiles) * panel};
   float* points = scratch.point_sums.reserve(shape.points() * line.plane);
   for (const Product& product : scratch.products) {
-    weights = multiply(scratch.staged, product, format.int16, weights, width, zeros.data(), points);
+    weights = multiply(scratch.staged, product, format.int16, weights, width, zeros.data(), points,
+                       scratch.errands);
   }
   for (Index y = 0; y < height; ++y) {
     from_points_by_taps[shape.taps - 2](points + (y * tiles * panel), line, bias, width,
@@ -191,10 +100,49 @@ inline void sum_panel(const ConvolutionCall& call, const Window& window, Index c
   }
 }
 
+/// While a panel is summed, its outputs and addends arrive, and its share of the next window.
+inline void list_errands(const ConvolutionCall& call, Index number, const Window& window,
+                         Index column, Scratch& scratch) {
+  Errands& errands = scratch.errands;
+  errands.clear();
+  const Convolution& layer = call.layer;
+  const Placing output(layer.output_layout, layer.outputs, call.out_size[0] * call.out_size[1]);
+  const Window::Span channels{column, std::min(panel, layer.outputs - column)};
+  output.ask_for(call.output, window.image, channels, window.out, call.out_size[1], errands);
+  for (const float* addend : call.addends) {
+    output.ask_for(addend, window.image, channels, window.out, call.out_size[1], errands);
+  }
+  // Each thread mostly gets its tasks in order.
+  const Index panels = divide_up(layer.outputs, panel);
+  const Index shares = std::min<Index>(panels, 4);
+  const Index share = (column / panel) - (panels - shares);
+  if (share >= 0 && (number + 1) * call.column_groups < call.tasks()) {
+    Window next = call.window(number + 1);
+    for (const int i : {0, 1}) {
+      const Index end = std::min(next.in[i].first + next.in[i].size, call.in_size[i]);
+      next.in[i].first = std::max<Index>(next.in[i].first, 0);
+      next.in[i].size = end - next.in[i].first;
+    }
+    auto& [first, size] = next.in[next.in[0].size >= shares ? 0 : 1];
+    first += size * share / shares;
+    size = (size * (share + 1) / shares) - (size * share / shares);
+    input_of(call).ask_for(call.input, next.image, {0, call.input_channels}, next.in,
+                           call.in_size[1], errands);
+  }
+  Index tiles = 0;
+  for (const Product& product : scratch.products) {
+    const Index words = std::ssize(product.runs) * call.format.words / call.format.blocks * panel;
+    tiles += divide_up(std::ssize(product.rows), tile_rows) *
+             std::clamp<Index>(words / stretch_words, 1, std::ssize(product.runs) + 1);
+  }
+  errands.spread(tiles);
+}
+
 inline void convolve(const ConvolutionCall& call, Index task) {
   Scratch& scratch = thread_scratch();
-  const Window window = call.window(task / call.column_groups);
-  if (!scratch.holds(call.serial, task / call.column_groups)) stage(call, window, scratch);
+  const Index number = task / call.column_groups;
+  const Window window = call.window(number);
+  if (!scratch.holds(call.serial, number)) stage(call, window, scratch);
 
   const auto [down, across] = window.out;
   // Whole lines of the output follow each other.
@@ -202,6 +150,7 @@ inline void convolve(const ConvolutionCall& call, Index task) {
   const Index first = task % call.column_groups * call.group_columns;
   const Index end = std::min(first + call.group_columns, call.layer.outputs);
   for (Index column = first; column < end; column += panel) {
+    list_errands(call, number, window, column, scratch);
     sum_panel(call, window, column, scratch);
     for (Index y = 0; y < down.size; y += lines) {
       finish_pixels(call, scratch.sums.data() + (y * across.size * panel), window.image, column,

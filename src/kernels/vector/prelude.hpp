@@ -13,7 +13,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
-#include <memory>
+#include <numbers>
 #include <span>
 #include <utility>
 #include <vector>
@@ -62,6 +62,54 @@ class Buffer {
   std::vector<Line> lines_;
 };
 
+/// Memory that will be needed soon. Asking for a few lines of it after each tile lets it arrive
+/// while the core multiplies; asking for all at once would stall as reading it does.
+class Errands {
+ public:
+  /// `count` stretches of `size` floats.
+  void add(const float* first, Index size, Index stride, Index count) {
+    if (size == stride) size *= std::exchange(count, 1);
+    if (size <= 0 || count <= 0) return;
+    // A stretch seldom starts on a line.
+    stretches_.push_back({first, divide_up(size, 16) + 1, stride, count});
+    lines_ += stretches_.back().lines * count;
+  }
+  /// Shares what was added among this many calls of `run`.
+  void spread(Index calls) {
+    pace_ = std::min<Index>(divide_up(lines_, std::max<Index>(calls, 1)), 48);
+  }
+  void clear() {
+    stretches_.clear();
+    next_ = lines_ = line_ = pace_ = 0;
+  }
+
+  void run() {
+    for (Index left = pace_; left > 0 && next_ < std::ssize(stretches_);) {
+      Stretch& stretch = stretches_[next_];
+      const Index end = std::min(stretch.lines, line_ + left);
+      left -= end - line_;
+      for (; line_ < end; ++line_) __builtin_prefetch(stretch.first + (16 * line_), 0, 2);
+      if (line_ < stretch.lines) return;
+      line_ = 0;
+      stretch.first += stretch.stride;
+      if (--stretch.count == 0) ++next_;
+    }
+  }
+
+ private:
+  struct Stretch {
+    const float* first;
+    Index lines;
+    Index stride;
+    Index count;
+  };
+  std::vector<Stretch> stretches_;
+  Index next_ = 0;
+  Index line_ = 0;
+  Index lines_ = 0;
+  Index pace_ = 0;
+};
+
 /// What a thread keeps from task to task. Those of one window, or one head, stage it only once.
 struct Scratch {
   /// False, and remembered, unless this is what the thread staged last.
@@ -72,10 +120,13 @@ struct Scratch {
   std::pair<std::uint64_t, Index> staged_for;
   Buffer gathered, transformed, quantised, point_sums, sums, keys, values;
   std::vector<Product> products;
-  /// The staged rows, and the floats that they were made from.
+  /// The call and the window's size that those are for.
+  std::array<Index, 3> listed_for{};
+  Errands errands;
   const float* staged = nullptr;
-  const float* floats = nullptr;
   bool all_finite = true;
+  /// If not, the floats that the staged rows were made from.
+  const float* floats = nullptr;
   Arithmetic head_arithmetic;
 };
 

@@ -15,18 +15,19 @@ struct Blocks {
   const float* from;
   Index from_stride;
   Index rows;
-  /// A whole number of vectors.
+  /// A multiple of 16.
   Index size;
 };
 
 /// Gives each block's largest magnitude and its sum of squares, after multiplying it by its lift.
 template <bool Lifted>
 ORTWISE_INLINE std::array<Floats, 2> measure(const Blocks& blocks, Floats lift) {
-  Square most{};
-  Square squares{};
+  Square most;
+  Square squares;
   // Four rows at a time hide the latency of the sums, and fit any set of registers.
   constexpr Index together = 4;
-  for (Index first = 0; first < blocks.rows; first += together) {
+  ORTWISE_UNROLL
+  for (Index first = 0; first < lanes; first += together) {
     std::array<const float*, together> row{};
     std::array<Floats, together> row_most{};
     std::array<Floats, together> row_squares{};
@@ -34,7 +35,7 @@ ORTWISE_INLINE std::array<Floats, 2> measure(const Blocks& blocks, Floats lift) 
     for (Index r = 0; r < together; ++r) {
       row[r] = blocks.from + (std::min(first + r, blocks.rows - 1) * blocks.from_stride);
     }
-    for (Index i = 0; i < blocks.size; i += lanes) {
+    for (Index i = 0; first < blocks.rows && i < blocks.size; i += lanes) {
       ORTWISE_UNROLL
       for (Index r = 0; r < together; ++r) {
         const Floats x = magnitude(Lifted ? load(row[r] + i) * lift[first + r] : load(row[r] + i));
@@ -51,52 +52,78 @@ ORTWISE_INLINE std::array<Floats, 2> measure(const Blocks& blocks, Floats lift) 
   return {reduce_each<false>(most), reduce_each<true>(squares)};
 }
 
-/// False if a block is not finite. Its scale is then NaN, and so is every sum that it enters.
+/// A value becomes the integer nearest to value * lift * inverse, and stands for that times scale.
+/// The scale of a block that is not finite is NaN, and so is every sum that it enters.
+struct Scales {
+  Floats scale;
+  Floats inverse;
+  Floats lift;
+  bool lifted;
+};
+
 template <bool Lifted = false>
-inline bool quantise(const Blocks blocks, float* to, Index to_stride, Index steps,
-                     Floats lift = splat(1)) {
+inline Scales scales_of(const Blocks blocks, Floats lift = splat(1)) {
   const auto [most, squares] = measure<Lifted>(blocks, lift);
-  if constexpr (!Lifted) {
+  Floats scale = larger(square_root(squares) * (1 / longest_block), most * (1 / largest_value));
+  if constexpr (Lifted) {
+    // A denormal scale has few digits, so it is rounded up.
+    scale = most > 0 ? (scale / lift) + std::numeric_limits<float>::denorm_min() : scale;
+  } else {
     // Such values have squares that fp32 cannot hold, until a power of two brings them near 1.
     const Ints tiny = (most < 0x1p-40F) & (most > 0);
     const Ints huge = most > 0x1p40F;
-    if (any(tiny | huge)) {
-      return quantise<true>(blocks, to, to_stride, steps,
-                            tiny ? splat(0x1p94F) : (huge ? splat(0x1p-80F) : lift));
-    }
+    if (any(tiny | huge))
+      return scales_of<true>(blocks, tiny ? splat(0x1p94F) : (huge ? splat(0x1p-80F) : lift));
   }
-  Floats scale = larger(square_root(squares) * (1 / longest_block), most * (1 / largest_value));
-  // A denormal scale has few digits, so it is rounded up.
-  if constexpr (Lifted)
-    scale = most > 0 ? (scale / lift) + std::numeric_limits<float>::denorm_min() : scale;
   const Ints finite = most <= std::numeric_limits<float>::max();
-  const Floats inverse = scale > 0 ? 1 / (scale * lift) : Floats{};
-  scale = finite ? scale : splat(std::numeric_limits<float>::quiet_NaN());
-  for (Index r = 0; r < blocks.rows; ++r) {
+  return {finite ? scale : splat(std::numeric_limits<float>::quiet_NaN()),
+          scale > 0 ? 1 / (scale * lift) : Floats{}, lift, Lifted};
+}
+
+template <bool Lifted>
+ORTWISE_INLINE void round_to_int16(const Blocks blocks, const Scales& scales, float* to,
+                                   Index to_stride, Index steps) {
+  for (Index r = 0; r < blocks.rows; ++r, to += to_stride) {
     const float* row = blocks.from + (r * blocks.from_stride);
-    const Floats factor = splat(inverse[r]);
-    for (Index i = 0; i < blocks.size; i += lanes) {
-      store_int16(to + (r * to_stride) + (i / 2),
-                  (Lifted ? load(row + i) * lift[r] : load(row + i)) * factor);
+    const Floats lift = splat(Lifted ? scales.lift[r] : 1);
+    const Floats inverse = splat(scales.inverse[r]);
+    for (Index i = 0; i < blocks.size / 2; i += 8) {
+      std::array<Floats, 16 / lanes> x;
+      ORTWISE_UNROLL
+      for (Index v = 0; v < 16 / lanes; ++v)
+        x[v] = load(row + (2 * i) + (v * lanes)) * lift * inverse;
+      store_int16(to + i, x);
     }
-    to[(r * to_stride) + steps] = scale[r];
+    to[steps] = scales.scale[r];
   }
-  return !any(~finite);
 }
 
 /// From rows of `format.padded()` floats to staged ones. False if a value is not finite.
 inline bool quantise(const float* from, Index rows, const RowFormat& format, float* to) {
-  bool finite = true;
   const Index padded = format.padded();
-  for (Index r = 0; r < rows; r += lanes) {
+  // A scale takes long to come out, so short rows have several on their way at once.
+  std::array<Scales, 4> scales;
+  const Index together = lanes * std::clamp<Index>(4096 / lanes / padded, 1, std::ssize(scales));
+  Floats worst{};
+  for (Index first = 0; first < rows; first += together) {
+    const Index end = std::min(rows, first + together);
     for (Index block = 0; block < format.blocks; ++block) {
       const Run run = format.run(block);
-      finite &= quantise(Blocks{from + (r * padded) + (block * format.block_size), padded,
-                                std::min(lanes, rows - r), round_up(2 * run.steps, lanes)},
-                         to + (r * format.stride) + run.start, format.stride, run.steps);
+      const auto blocks = [&](Index r) {
+        return Blocks{from + (r * padded) + (block * format.block_size), padded,
+                      std::min(lanes, end - r), round_up(2 * run.steps, 16)};
+      };
+      for (Index r = first; r < end; r += lanes) scales[(r - first) / lanes] = scales_of(blocks(r));
+      for (Index r = first; r < end; r += lanes) {
+        const Scales& ours = scales[(r - first) / lanes];
+        float* words = to + (r * format.stride) + run.start;
+        ours.lifted ? round_to_int16<true>(blocks(r), ours, words, format.stride, run.steps)
+                    : round_to_int16<false>(blocks(r), ours, words, format.stride, run.steps);
+        worst = larger_magnitude(worst, ours.scale);
+      }
     }
   }
-  return finite;
+  return !any(bits(worst) > bits(splat(std::numeric_limits<float>::max())));
 }
 
 /// The rows as the tile reads them: in fp32 they stay where they are.
@@ -104,7 +131,7 @@ inline const float* staged(const float* from, Index rows, const RowFormat& forma
                            Scratch& scratch) {
   if (!format.int16) return from;
   float* to = scratch.quantised.reserve(rows * format.stride);
-  scratch.all_finite &= quantise(from, rows, format, to);
+  quantise(from, rows, format, to);
   return to;
 }
 

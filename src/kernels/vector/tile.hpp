@@ -83,12 +83,14 @@ constexpr std::array<Tile, sizeof...(I)> tiles(std::index_sequence<I...> /*all*/
   return {tile<Sum, (I % tile_rows) + 1, (I / tile_rows) + 1>...};
 }
 
+constexpr Index stretch_words = Index{3} * 1024;
 alignas(64) inline constexpr std::array<float, panel> zeros{};
 
 /// sums = start + rows × one panel of weights, which is `width` columns wide. Gives the weights'
 /// end.
 inline const float* multiply(const float* staged, const Product& product, bool int16,
-                             const float* weights, Index width, const float* start, float* sums) {
+                             const float* weights, Index width, const float* start, float* sums,
+                             Errands& errands) {
   constexpr auto shapes = std::make_index_sequence<tile_rows * tile_vectors>();
   static constexpr std::array table{tiles<Floats>(shapes), tiles<Ints>(shapes)};
   const Tile* by_rows = &table[int16 ? 1 : 0][((width / lanes) - 1) * tile_rows];
@@ -99,7 +101,6 @@ inline const float* multiply(const float* staged, const Product& product, bool i
   }
 
   // All rows pass one stretch of weights while it is in the L1 cache, and fetch the next meanwhile.
-  constexpr Index stretch_words = Index{3} * 1024;
   for (std::span runs = product.runs; !runs.empty(); start = nullptr) {
     std::size_t count = 0;
     Index words = 0;
@@ -117,6 +118,7 @@ inline const float* multiply(const float* staged, const Product& product, bool i
     for (Index done = 0, left = tile_count; left > 0; --left) {
       const Index size = left == 2 ? divide_up(rows - done, 2) : std::min(tile_rows, rows - done);
       by_rows[size - 1](sweep, &product.rows[done]);
+      errands.run();
       done += size;
     }
     weights += words;

@@ -21,12 +21,21 @@ ORTWISE_INLINE Floats load(const float* from, Index count) {
   return count > 0 ? load_first(from, count) : Floats{};
 }
 ORTWISE_INLINE void store(float* to, Floats x, Index count) {
-  count >= lanes ? store(to, x) : store_first(to, x, count);
+  if (count >= lanes) {
+    store(to, x);
+  } else if (count > 0) {
+    store_first(to, x, count);
+  }
 }
 
 ORTWISE_INLINE Ints bits(Floats x) { return reinterpret_cast<Ints>(x); }
 ORTWISE_INLINE Floats from_bits(Ints x) { return reinterpret_cast<Floats>(x); }
 ORTWISE_INLINE Floats magnitude(Floats x) { return from_bits(bits(x) & 0x7FFFFFFF); }
+ORTWISE_INLINE Floats leaky(Floats x, float slope) { return bits(x) < 0 ? x * slope : x; }
+ORTWISE_INLINE Floats shifted_to_exponent(Floats x) {
+  using Unsigned = std::uint32_t __attribute__((vector_size(sizeof(Floats))));
+  return reinterpret_cast<Floats>(reinterpret_cast<Unsigned>(x) << 23);
+}
 
 /// The larger of two magnitudes. As integers they order as floats do, with NaN on top.
 ORTWISE_INLINE Floats larger_magnitude(Floats a, Floats b) {
@@ -80,15 +89,31 @@ ORTWISE_INLINE Floats reduce_each(Square& square) {
   }
 }
 
+template <Index Distance = lanes / 2, class Combine>
+ORTWISE_INLINE float across_lanes(Floats x, Combine combine) {
+  if constexpr (Distance == 0) {
+    return x[0];
+  } else {
+    Floats other = x;
+    exchange<Distance>(x, other, std::make_index_sequence<lanes>());
+    return across_lanes<Distance / 2>(combine(x, other), combine);
+  }
+}
+
 /// to[c][r] = from[r][c]. Each row of `to` is written up to `length`, with zeros after `rows`.
 inline void transpose(const float* from, Index from_stride, Index rows, Index columns, float* to,
                       Index to_stride, Index length) {
   for (Index r = 0; r < length; r += lanes) {
     for (Index c = 0; c < columns; c += lanes) {
       Square square;
-      ORTWISE_UNROLL
-      for (Index i = 0; i < lanes; ++i) {
-        square[i] = r + i < rows ? load(from + ((r + i) * from_stride) + c, columns - c) : Floats{};
+      const float* corner = from + (r * from_stride) + c;
+      if (r + lanes <= rows && c + lanes <= columns) [[likely]] {
+        ORTWISE_UNROLL
+        for (Index i = 0; i < lanes; ++i) square[i] = load(corner + (i * from_stride));
+      } else {
+        ORTWISE_UNROLL
+        for (Index i = 0; i < lanes; ++i)
+          square[i] = load(corner + (i * from_stride), r + i < rows ? columns - c : 0);
       }
       transpose(square);
       ORTWISE_UNROLL

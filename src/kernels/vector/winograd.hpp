@@ -61,8 +61,10 @@ struct TileLine {
   Index plane;
 };
 
+/// True if a pixel is NaN, or reaches `limit` in magnitude.
 template <Index Taps>
-void to_points(const float* pixels, const TileLine line, float* points) {
+bool to_points(const float* pixels, const TileLine line, float limit, float* points) {
+  Floats most{};
   constexpr Index count = Taps + winograd_outputs - 1;
   const Index apart = line.dilation * line.size;
   // The interleaved tiles' pixels are adjacent, so all their channels make one stretch.
@@ -71,6 +73,9 @@ void to_points(const float* pixels, const TileLine line, float* points) {
       std::array<Floats, count> x;
       ORTWISE_UNROLL
       for (Index i = 0; i < count; ++i) x[i] = load(pixels + (i * apart) + c);
+      // The others are the next tile's first.
+      ORTWISE_UNROLL
+      for (Index i = 0; i < winograd_outputs; ++i) most = larger_magnitude(most, magnitude(x[i]));
       ORTWISE_UNROLL
       for (Index p = 0; p < count; ++p) {
         // The polynomial's leading coefficient is 1.
@@ -87,6 +92,7 @@ void to_points(const float* pixels, const TileLine line, float* points) {
     pixels += winograd_outputs * apart;
     points += apart;
   }
+  return reaches(pixels, (Taps - 1) * apart, limit) || any(bits(most) >= bits(splat(limit)));
 }
 
 /// `line.size` is a panel's. Whole tiles are written, so up to four dilations past a line's end.
