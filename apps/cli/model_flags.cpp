@@ -56,6 +56,7 @@ void ModelFlags::add_options_to(Command& command) {
   command.number("--threads", threads, 0, 4096, "Threads within a node; 0 is automatic");
   command.option("--runtime", "FILE|DIR", runtime, "Use only this ONNX Runtime");
   command.option("--config", "FILE", config, "Read providers and settings from JSON");
+  command.option("--recipe", "FILE", recipe, "Change the model by the passes in this JSON file");
   command.option("--require", "R", requirement, "Refuse to run without such a device, as in gpu");
   command.number("--tolerance", "E", tolerance, 0, 1e6, "The relative error to accept");
   command.number("--compile-limit", "SECONDS", compile_limit, 0.001, 1e6,
@@ -98,6 +99,7 @@ Options ModelFlags::options() const {
   for (const std::string& text : session_options) {
     providers::parse_session_option(text, "--session-option", options.session);
   }
+  if (!recipe.empty()) options.recipe = session::read_recipe_file(recipe);
   if (threads) options.session.intra_op_threads = threads;
   if (compile_limit) options.compile_limit = from_seconds(*compile_limit);
   if (run_limit) options.run_limit = from_seconds(*run_limit);

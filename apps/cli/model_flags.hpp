@@ -28,6 +28,7 @@ struct ModelFlags {
   std::optional<int> threads;
   std::string runtime;
   std::string config;
+  std::string recipe;
   std::string requirement;
   std::optional<double> tolerance;
   std::optional<double> compile_limit;

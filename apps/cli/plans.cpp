@@ -40,9 +40,11 @@ std::vector<Shelved> chosen(const std::string& which) {
 }
 
 Json plans_json(const std::vector<Shelved>& list) {
-  Json json = {{"version", plans::plan_version}, {"plans", Json::array()}};
+  Json json = {{"version", 1}, {"plans", Json::array()}};
   for (const Shelved& item : list) {
-    if (item.plan) json["plans"].push_back(plans::plan_json(*item.plan));
+    if (!item.plan) continue;
+    json["version"] = std::max(json["version"].get<int>(), item.plan->version());
+    json["plans"].push_back(plans::plan_json(*item.plan));
   }
   return json;
 }

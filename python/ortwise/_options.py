@@ -32,6 +32,8 @@ class Options(TypedDict, total=False):
     #: ONNX Runtime's library, or a folder with it. No other is then used.
     runtime: str | os.PathLike[str] | None
     config: str | os.PathLike[str] | None
+    #: Changes to make to the model: {"before": [...], "after": [...]}. {} rules a plan's out.
+    recipe: Mapping[str, Any] | None
     #: Real inputs to judge providers by, each as `run` takes them.
     samples: Sequence[Mapping[str, Any]] | None
     #: Typical shapes by input name, for the inputs that ortwise generates.
@@ -97,7 +99,7 @@ def _plain_json(options: Options, settings: SessionOptions | None) -> str:
         "requirement": str(options.get("requirement") or ""),
         "runtime": os.fspath(options.get("runtime") or ""),
         "config": os.fspath(options.get("config") or ""),
-        **{key: options.get(key) for key in ("shapes", "tolerance", "verify", "cache")},
+        **{key: options.get(key) for key in ("recipe", "shapes", "tolerance", "verify", "cache")},
     }
     return to_json(plain)
 

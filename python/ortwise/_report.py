@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from typing import Any
 
 from ._record import Record, read
 
@@ -45,6 +46,8 @@ class Report(Record):
     #: Who chose: "explicit", "fallback", "plan" or "policy".
     source: str
     options: dict[str, str]
+    #: How the model was changed, as the `recipe` keyword takes it.
+    recipe: dict[str, Any]
     runtime: Runtime
     threads: int
     verification: Verification

@@ -19,7 +19,7 @@ constexpr std::size_t max_keys = 4096;
 
 // Within these, the keys are ONNX Runtime's or the model's, and letter case tells them apart.
 constexpr auto foreign_keys = std::to_array<std::string_view>(
-    {"raw", "entries", "fixed_dimensions", "shapes", "cpu_operators"});
+    {"raw", "entries", "fixed_dimensions", "shapes", "cpu_operators", "parameters"});
 
 bool is_whole(double number) {
   // Past this, a double may not be the number that was written.

@@ -11,6 +11,7 @@
 #include "engine/cpu_allocator.hpp"
 #include "hardware/cpu.hpp"
 #include "hardware/devices.hpp"
+#include "kernels/operators.hpp"
 #include "model/model.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/json.hpp"
@@ -95,7 +96,7 @@ Traits traits_of(const Candidate& candidate) {
     traits.crashes_on_empty_tensors |= spec.crashes_on_empty_tensors;
     if (spec.exclusion) traits.exclusion = std::max(traits.exclusion, spec.exclusion(options));
   }
-  traits.is_reference = traits.cpu_only && candidate.variant.empty();
+  traits.is_reference = traits.cpu_only && candidate.variant.empty() && candidate.recipe.empty();
   return traits;
 }
 
@@ -117,15 +118,22 @@ std::string libraries_identity(const Candidate& candidate) {
   return text;
 }
 
-std::string identity(const Model& model, const Candidate& candidate, const store::Cache& cache) {
-  return join({model::fingerprint(model, cache), dump_json(providers::candidate_json(candidate)),
-               libraries_identity(candidate), hardware::cpu_identity(), hardware::driver_identity(),
-               ORTWISE_VERSION},
+std::string recipe_identity(const Recipe& recipe) {
+  if (recipe.empty()) return {};
+  return join({dump_json(providers::candidate_json({.recipe = recipe})),
+               std::string(kernels::instruction_set()), ORTWISE_VERSION},
               "\n");
 }
 
-OwnedSessionOptions make_session_options(runtime::Runtime& runtime,
-                                         const SessionSettings& settings) {
+std::string identity(const Model& model, const Candidate& candidate, const store::Cache& cache) {
+  return join({model::fingerprint(model, cache), dump_json(providers::candidate_json(candidate)),
+               libraries_identity(candidate), hardware::cpu_identity(), hardware::driver_identity(),
+               ORTWISE_VERSION + recipe_identity(candidate.recipe)},
+              "\n");
+}
+
+OwnedSessionOptions make_session_options(runtime::Runtime& runtime, const SessionSettings& settings,
+                                         const Recipe& recipe) {
   try {
     // Custom-op libraries and providers log as they load, which needs the environment's logger.
     static_cast<void>(runtime.env());
@@ -134,6 +142,9 @@ OwnedSessionOptions make_session_options(runtime::Runtime& runtime,
     OwnedSessionOptions options(raw, runtime.api().ReleaseSessionOptions);
     apply(runtime, raw, settings);
     choose_cpu_allocator(runtime, raw, settings);
+    if (!recipe.after.empty() && !kernels::instruction_set().empty()) {
+      runtime.check(kernels::register_operators(runtime.api(), raw));
+    }
     return options;
   } catch (const runtime::Failure& failure) {
     throw Error(ErrorCode::bad_option, "ONNX Runtime refuses the session's settings",

@@ -15,8 +15,9 @@ namespace ortwise::engine {
 /// What a candidate's providers, with their options, ask of those who run it.
 struct Traits {
   bool cpu_only = true;
-  /// The model itself on the CPU alone, whose answers need no check.
+  /// The model as written on the CPU alone, whose answers need no check.
   bool is_reference = true;
+  /// A provider does. A recipe that does gets no wider tolerance for it.
   bool reduces_precision = false;
   bool compiles = false;
   bool captures_graphs = false;
@@ -33,6 +34,8 @@ struct Traits {
 
 /// Text that changes whenever one of the files that the candidate names does.
 [[nodiscard]] std::string libraries_identity(const Candidate& candidate);
+/// Text that changes whenever the recipe, or what it makes of a given model, does.
+[[nodiscard]] std::string recipe_identity(const Recipe& recipe);
 /// Text that changes whenever anything does that a compiled model or a verdict depends on.
 [[nodiscard]] std::string identity(const Model& model, const Candidate& candidate,
                                    const store::Cache& cache);
@@ -42,9 +45,10 @@ void expect_bridge_free(const Candidate& candidate);
 
 using OwnedSessionOptions = runtime::Owned<OrtSessionOptions>;
 
-/// Throws bad_option.
+/// With the operators that `recipe` may have put into the model. Throws bad_option.
 [[nodiscard]] OwnedSessionOptions make_session_options(runtime::Runtime& runtime,
-                                                       const SessionSettings& settings);
+                                                       const SessionSettings& settings,
+                                                       const Recipe& recipe = {});
 
 /// Throws provider_failed, with the real cause. `compile_cache` may be empty.
 void append_providers(runtime::Runtime& runtime, OrtSessionOptions* session_options,

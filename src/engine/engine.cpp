@@ -12,6 +12,7 @@
 #include "base/tensors.hpp"
 #include "base/text.hpp"
 #include "engine/device.hpp"
+#include "engine/recipes.hpp"
 #include "engine/specialise.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
@@ -72,6 +73,12 @@ Engine::Engine(Model model, Candidate candidate, const store::Cache& cache, Reco
     session_.reset();
     model::expect_unchanged(model_);
     const std::string& name = model_.impl().display_name;
+    if (traits_.cpu_only && !candidate_.recipe.empty()) {
+      throw Error(
+          ErrorCode::bad_model,
+          fmt::format("ONNX Runtime {} cannot load {} with its recipe", runtime_.version(), name),
+          failure.what(), "try it without the recipe, or with fewer passes");
+    }
     if (traits_.cpu_only) {
       throw Error(ErrorCode::bad_model,
                   fmt::format("ONNX Runtime {} cannot load {}", runtime_.version(), name),
@@ -85,11 +92,13 @@ Engine::Engine(Model model, Candidate candidate, const store::Cache& cache, Reco
 
 void Engine::load(const store::Cache& cache, Record record) {
   const auto [source, candidate] = specialise(model_, candidate_);
+  expect_applicable(source, candidate);
   store::sweep_entries(cache);
   if (traits_.cpu_only) {
     Loaded loaded = load_through_store(runtime_, source, candidate, cache);
     session_ = std::move(loaded.session);
     weights_ = std::move(loaded.weights);
+    scratch_ = std::move(loaded.scratch);
     warm_ = loaded.warm;
     return;
   }
@@ -102,7 +111,7 @@ void Engine::load(const store::Cache& cache, Record record) {
   }
   append_providers(runtime_, options.get(), candidate_, compiled_ ? compiled_->folder() : "");
   if (record == Record::placement) recorder_.attach(runtime_, options.get());
-  session_ = load_model(runtime_, source, options.get());
+  session_ = load_model(runtime_, after_first_stage(source, candidate.recipe), options.get());
   if (record == Record::placement) placement_ = recorder_.read(runtime_, session());
   if (!traits_.device_memory.empty()) device_ = std::make_unique<DeviceLink>(*this);
   if (compiled_) store::evict(cache);

@@ -82,6 +82,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   /// Where its providers keep what they compile. Null if they do not.
   std::unique_ptr<store::Lease> compiled_;
   MappedWeights weights_;
+  std::optional<os::ScratchFolder> scratch_;
   PlacementRecorder recorder_;
   OwnedSession session_{nullptr, nullptr};
   /// Shared by all runs, to save ONNX Runtime making its own for each.

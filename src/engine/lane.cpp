@@ -46,7 +46,7 @@ Outputs Lane::run(Engine& engine, const Inputs& inputs, OrtRunOptions* options) 
   Slot* slot = free_slot();
   if (slot == nullptr) return run_fresh(engine, options);
   // On an accelerator, binding would copy the inputs once, and later changes would be missed.
-  if (unmoved && !slot->binding && engine.traits().is_reference &&
+  if (unmoved && !slot->binding && engine.traits().cpu_only &&
       std::ranges::count(reusable_, false) == 0) {
     bind(*slot, engine);
   }
@@ -126,7 +126,7 @@ bool Lane::feed(Engine& engine, const Inputs& inputs) {
     if (handle == nullptr) {
       // Strings and sequences are copied, so an old wrapper would miss changes to them.
       const bool in_place = feed.kind == ValueKind::tensor && feed.dtype != DType::string;
-      if (in_place && engine.traits().is_reference && fill_stand_in(feed, value->tensor())) {
+      if (in_place && engine.traits().cpu_only && fill_stand_in(feed, value->tensor())) {
         value = &feed.stand_in;
       }
       const void* data = in_place ? TensorAccess::data(value->tensor()) : nullptr;

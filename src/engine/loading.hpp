@@ -4,6 +4,7 @@
 #include <ortwise/model.hpp>
 
 #include "engine/mapped_weights.hpp"
+#include "os/scratch.hpp"
 #include "runtime/runtime.hpp"
 #include "store/records.hpp"
 
@@ -19,10 +20,12 @@ struct Loaded {
   OwnedSession session;
   MappedWeights weights;
   bool warm = false;
+  /// Where the session may still have files mapped. It must outlive the session.
+  std::optional<os::ScratchFolder> scratch;
 };
 
 /// For the CPU alone: loads the stored optimised model if there is one, and otherwise stores one.
-/// Whatever goes wrong with the store, the model itself is loaded instead.
+/// That includes the recipe. Whatever goes wrong with the store, it is made without it instead.
 [[nodiscard]] Loaded load_through_store(runtime::Runtime& runtime, const Model& model,
                                         const Candidate& candidate, const store::Cache& cache);
 

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "engine/configuration.hpp"
 #include "engine/loading.hpp"
+#include "engine/recipes.hpp"
 #include "hardware/cpu.hpp"
 #include "model/model.hpp"
 #include "providers/json.hpp"
@@ -28,14 +29,12 @@ Json this_hour() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::hours(1);
 }
 
-bool can_be_stored(const Model& model, const SessionSettings& settings) {
-  const auto is_about_saving = [](const auto& entry) {
-    return contains(entry.first, "optimized_model") || contains(entry.first, "save_") ||
-           entry.first.starts_with("ep.context");
-  };
+bool can_be_stored(const Model& model, const Candidate& candidate) {
+  const SessionSettings& settings = candidate.settings;
   return model::may_be_stored(model) && !model.impl().ort_format &&
-         settings.optimization != Optimization::none &&
-         std::ranges::none_of(settings.entries, is_about_saving);
+         (settings.optimization != Optimization::none || !candidate.recipe.empty()) &&
+         std::ranges::none_of(settings.entries,
+                              [](const auto& entry) { return is_about_saving(entry.first); });
 }
 
 std::string key_of(const Model& model, const Candidate& candidate, const store::Cache& cache) {
@@ -44,9 +43,10 @@ std::string key_of(const Model& model, const Candidate& candidate, const store::
       .optimization = candidate.settings.optimization.value_or(Optimization::all),
       .fixed_dimensions = candidate.settings.fixed_dimensions,
       .entries = candidate.settings.entries};
-  return join({model::fingerprint(model, cache), libraries_identity(candidate),
-               hardware::cpu_identity(), dump_json(providers::settings_json(shaping))},
-              "\n");
+  return join(
+      {model::fingerprint(model, cache), libraries_identity(candidate), hardware::cpu_identity(),
+       dump_json(providers::settings_json(shaping)) + recipe_identity(candidate.recipe)},
+      "\n");
 }
 
 std::string stamps_in(const os::Path& folder) {
@@ -54,13 +54,14 @@ std::string stamps_in(const os::Path& folder) {
          os::stamp(folder / weights_name).value_or(os::FileStamp{}).text;
 }
 
-Loaded load_stored(runtime::Runtime& runtime, const os::Path& folder, SessionSettings settings) {
+Loaded load_stored(runtime::Runtime& runtime, const os::Path& folder, const Candidate& candidate) {
   MappedWeights weights;
   if (const os::Path file = folder / weights_name; os::stamp(file).value_or(os::FileStamp{}).size) {
     weights.add(file, store::sealed_hash(file));
   }
+  SessionSettings settings = candidate.settings;
   settings.optimization = Optimization::none;
-  const auto options = make_session_options(runtime, settings);
+  const auto options = make_session_options(runtime, settings, candidate.recipe);
   OrtSession* raw = nullptr;
   runtime.check(runtime.api().CreateSession(runtime.env(), (folder / graph_name).c_str(),
                                             options.get(), &raw));
@@ -68,13 +69,13 @@ Loaded load_stored(runtime::Runtime& runtime, const os::Path& folder, SessionSet
 }
 
 // Unset if there is none, or if another process has removed or replaced it since it was checked.
-std::optional<Loaded> find_and_load(runtime::Runtime& runtime, const SessionSettings& settings,
+std::optional<Loaded> find_and_load(runtime::Runtime& runtime, const Candidate& candidate,
                                     const store::Cache& cache, const std::string& key) {
   const std::string checked = stamps_in(cache.path(store::optimised_models, key));
   const auto folder = store::find_sealed(cache, store::optimised_models, key);
   if (!folder) return std::nullopt;
   try {
-    Loaded loaded = load_stored(runtime, *folder, settings);
+    Loaded loaded = load_stored(runtime, *folder, candidate);
     if (stamps_in(*folder) == checked) return loaded;
   } catch (const runtime::Failure&) {
     if (stamps_in(*folder) != checked) return std::nullopt;
@@ -87,47 +88,84 @@ std::optional<Loaded> find_and_load(runtime::Runtime& runtime, const SessionSett
 }
 
 OwnedSession load_and_save(runtime::Runtime& runtime, const Model& model, SessionSettings settings,
-                           const os::Path& folder) {
+                           const Recipe& recipe, const os::Path& folder) {
   settings.entries["session.optimized_model_external_initializers_file_name"] = weights_name;
   settings.entries["session.save_external_prepacked_constant_initializers"] = "1";
-  const auto options = make_session_options(runtime, settings);
+  const auto options = make_session_options(runtime, settings, recipe);
   runtime.check(
       runtime.api().SetOptimizedModelFilePath(options.get(), (folder / graph_name).c_str()));
   return load_model(runtime, model, options.get());
+}
+
+Loaded load_unstored(runtime::Runtime& runtime, const Model& model, const Candidate& candidate,
+                     const store::Cache& cache) {
+  MappedWeights weights(model, cache);
+  const auto [staged, settings] = rewrite(runtime, model, candidate);
+  const auto options = make_session_options(runtime, settings, candidate.recipe);
+  Loaded loaded{load_model(runtime, staged.model, options.get()), std::move(weights)};
+  // Now rather than at the end, which a killed process never reaches.
+  if (staged.folder) staged.folder->remove();
+  loaded.scratch = staged.folder;
+  return loaded;
+}
+
+// The session that saves the result is dropped, as it holds the files of the last step, and each
+// prepacked weight twice.
+void save_rewritten(runtime::Runtime& runtime, const Model& model, const Candidate& candidate,
+                    const os::Path& folder) {
+  const auto [staged, settings] = rewrite(runtime, model, candidate, folder);
+  load_and_save(runtime, staged.model, settings, candidate.recipe, folder);
+}
+
+// Unset if the store has no room, or has failed lately.
+std::optional<Loaded> store_and_load(runtime::Runtime& runtime, const Model& model,
+                                     const Candidate& candidate, const store::Cache& cache,
+                                     const std::string& key) {
+  // Prepacked weights are stored beside the plain ones, and a recipe's last step beside both.
+  const std::uint64_t copies = candidate.recipe.empty() ? 2 : 3;
+  store::Draft draft(cache, store::optimised_models, key, copies * model.impl().total_bytes);
+  if (!draft.writable() || cache.get(unsavable, key) == this_hour()) return std::nullopt;
+  std::optional<Loaded> loaded;
+  if (candidate.recipe.empty()) {
+    MappedWeights weights(model, cache);
+    loaded = {load_and_save(runtime, model, candidate.settings, {}, draft.folder()),
+              std::move(weights)};
+  } else {
+    save_rewritten(runtime, model, candidate, draft.folder());
+  }
+  // Otherwise new weights could be filed under the old ones' fingerprint.
+  model::expect_unchanged(model);
+  draft.publish();
+  if (!loaded) loaded = find_and_load(runtime, candidate, cache, key);
+  if (loaded) loaded->warm = false;
+  return loaded;
 }
 
 }  // namespace
 
 Loaded load_through_store(runtime::Runtime& runtime, const Model& model, const Candidate& candidate,
                           const store::Cache& cache) {
-  const SessionSettings& settings = candidate.settings;
-  const auto plain = [&] {
-    MappedWeights weights(model, cache);
-    return Loaded{load_model(runtime, model, make_session_options(runtime, settings).get()),
-                  std::move(weights)};
-  };
-  if (!cache.enabled() || !can_be_stored(model, settings)) return plain();
+  const auto unstored = [&] { return load_unstored(runtime, model, candidate, cache); };
+  if (!cache.enabled() || !can_be_stored(model, candidate)) return unstored();
   const std::string key = key_of(model, candidate, cache);
+  std::string problem;
   try {
-    if (auto stored = find_and_load(runtime, settings, cache, key)) return std::move(*stored);
-    store::Draft draft(cache, store::optimised_models, key, 2 * model.impl().total_bytes);
-    if (draft.writable() && cache.get(unsavable, key) != this_hour()) {
-      MappedWeights weights(model, cache);
-      Loaded loaded{load_and_save(runtime, model, settings, draft.folder()), std::move(weights)};
-      // Otherwise new weights could be filed under the old ones' fingerprint.
-      model::expect_unchanged(model);
-      draft.publish();
-      return loaded;
-    }
+    auto loaded = find_and_load(runtime, candidate, cache, key);
+    if (!loaded) loaded = store_and_load(runtime, model, candidate, cache, key);
+    if (loaded) return std::move(*loaded);
   } catch (const runtime::Failure& failure) {
-    log(LogLevel::info,
-        fmt::format("no warm start for {}: {}", model.impl().display_name, failure.what()));
-    Loaded loaded = plain();
-    // Trying again at every open would double its time, but a passing cause deserves one later.
-    cache.put(unsavable, key, this_hour());
-    return loaded;
+    problem = failure.what();
+  } catch (const Error& error) {
+    // A recipe's steps write and read files of their own there.
+    if (candidate.recipe.empty() || error.code() == ErrorCode::bad_option) throw;
+    problem = error.what();
   }
-  return plain();
+  if (problem.empty()) return unstored();
+  log(LogLevel::info, fmt::format("no warm start for {}: {}", model.impl().display_name, problem));
+  Loaded loaded = unstored();
+  // Trying again at every open would double its time, but a passing cause deserves one later.
+  cache.put(unsavable, key, this_hour());
+  return loaded;
 }
 
 }  // namespace ortwise::engine

@@ -10,6 +10,8 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "engine/recipes.hpp"
+#include "engine/tunable_entries.hpp"
 #include "model/model.hpp"
 #include "plans/identity.hpp"
 #include "plans/shelf.hpp"
@@ -85,9 +87,10 @@ void agree_on_settings(SessionSettings& settings, SessionSettings given) {
     throw Void(fmt::format("it uses {} threads, and the limit given is {}",
                            *settings.intra_op_threads, limit));
   }
-  // These change what the model takes or gives, and the tuner never sets them by itself.
-  for (const auto& [key, value] : settings.entries)
-    expect_given_again(key, given.entries.contains(key));
+  // Apart from the tuner's own few, these may change what the model takes or gives.
+  for (const auto& [key, value] : settings.entries) {
+    expect_given_again(key, given.entries.contains(key) || engine::is_tunable_entry(key, value));
+  }
   for (const auto& [name, size] : settings.fixed_dimensions) {
     expect_given_again("the dimension " + name, given.fixed_dimensions.contains(name));
   }
@@ -131,6 +134,7 @@ class Matcher {
       throw Void(fmt::format("its error of {:.2g} is above the tolerance given",
                              *entry.verdict.verification.error));
     }
+    agree_on_recipe(candidate);
     for (Provider& provider : candidate.providers) agree_on_provider(provider, demands_);
     agree_on_settings(candidate.settings, demands_.settings);
     if (!candidate.variant.empty()) candidate.variant = find_variant(entry, plan);
@@ -145,6 +149,19 @@ class Matcher {
       why = fmt::format("the provider library of {} has changed", candidate.providers[0].name);
     }
     throw Void(why);
+  }
+
+  void agree_on_recipe(const Candidate& candidate) const {
+    if (demands_.recipe && *demands_.recipe != candidate.recipe) {
+      throw Void("it does not agree with the recipe given");
+    }
+    engine::expect_applicable(model_, candidate);
+    constexpr double least = trial::least_tolerance_for_reduced_recipe;
+    if (demands_.tolerance.value_or(least) < least &&
+        trial::rule_for(candidate.recipe) == trial::Rule::strict) {
+      throw Void(fmt::format("its recipe reduces precision, and the tolerance given is below {:g}",
+                             least));
+    }
   }
 
   // Where it was, or where it would be if it had moved along with the model.

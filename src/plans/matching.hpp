@@ -16,6 +16,7 @@ struct Demands {
   SessionSettings settings;
   std::vector<Provider> provider_options;
   std::optional<double> tolerance;
+  std::optional<Recipe> recipe;
 };
 
 struct Match {

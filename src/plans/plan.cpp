@@ -11,6 +11,7 @@
 #include "base/hash.hpp"
 #include "base/tensors.hpp"
 #include "base/text.hpp"
+#include "graph/recipe.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/json.hpp"
 
@@ -92,7 +93,7 @@ trial::Verdict read_verdict(const Json& check, const Json& placement, const std:
 
 Entry read_entry(const Json& json, const std::string& origin) {
   Json candidate = Json::object();
-  for (const char* key : {"providers", "session", "shapes", "variant"}) {
+  for (const char* key : {"providers", "session", "shapes", "variant", "recipe"}) {
     if (json.contains(key)) candidate[key] = json[key];
   }
   if (candidate.contains("session")) candidate["session"].erase("custom_op_libraries");
@@ -161,10 +162,15 @@ std::string Plan::id() const {
   return model_fingerprint.substr(0, 12) + '-' + host_hash.substr(0, 6);
 }
 
+int Plan::version() const {
+  const auto has_recipe = [](const Entry& entry) { return !entry.candidate.recipe.empty(); };
+  return has_recipe(general) || std::ranges::any_of(hot, has_recipe) ? 2 : 1;
+}
+
 Json plan_json(const Plan& plan) {
   Json hot = Json::array();
   for (const Entry& entry : plan.hot) hot.push_back(entry_json(entry));
-  return {{"version", plan_version},
+  return {{"version", plan.version()},
           {"id", plan.id()},
           {"model", {{"fingerprint", plan.model_fingerprint}, {"path", plan.model_path}}},
           {"host",
@@ -208,6 +214,7 @@ std::string describe(const Candidate& candidate) {
   for (const auto& [name, shape] : candidate.shapes) {
     if (parts.back() != shape_text(shape)) parts.push_back(shape_text(shape));
   }
+  if (!candidate.recipe.empty()) parts.push_back("with " + graph::describe(candidate.recipe));
   return join(parts, " ");
 }
 

@@ -10,7 +10,8 @@
 
 namespace ortwise::plans {
 
-inline constexpr int plan_version = 1;
+/// The newest format. Only a plan with a recipe needs it; see `Plan::version`.
+inline constexpr int plan_version = 2;
 /// Each is a session of its own, with its own copy of the weights.
 inline constexpr std::size_t max_hot_shapes = 4;
 
@@ -50,6 +51,8 @@ struct Plan {
 
   /// The same for every plan of this model and host.
   [[nodiscard]] std::string id() const;
+  /// The oldest format that can hold it, so that older releases read what they can use.
+  [[nodiscard]] int version() const;
 };
 
 [[nodiscard]] Json plan_json(const Plan& plan);

@@ -97,7 +97,7 @@ void shelve(const Plan& plan) {
   expect_shelf_writable();
   const auto earlier = files([&](const std::string& name) { return name.starts_with(plan.id()); });
   const std::string stem =
-      fmt::format("{}{}v{}", plan.id(), path_mark(plan.model_path), plan_version);
+      fmt::format("{}{}v{}", plan.id(), path_mark(plan.model_path), plan.version());
   os::Path file = folder() / (stem + ".json");
   for (int i = 2; is_newer(file); ++i) file = folder() / fmt::format("{}-{}.json", stem, i);
   std::error_code ignored;

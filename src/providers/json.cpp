@@ -8,6 +8,7 @@
 #include <ortwise/error.hpp>
 
 #include "base/document.hpp"
+#include "graph/recipe.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
 #include "providers/settings.hpp"
@@ -93,8 +94,8 @@ std::string unescape_bytes(const std::string& text) {
   return bytes;
 }
 
-// Changes keys too. A candidate's deepest text is in providers[i].raw.
-Json with_texts(const Json& json, std::string (*change)(const std::string&), int depth = 4) {
+// Changes keys too. A candidate's deepest text is in recipe.after[i].parameters.
+Json with_texts(const Json& json, std::string (*change)(const std::string&), int depth = 5) {
   if (json.is_string()) return change(json.get<std::string>());
   if (!json.is_structured() || depth == 0) return json;
   Json result(json.type());
@@ -186,11 +187,13 @@ Json candidate_json(const Candidate& candidate) {
   for (const auto& [token, file] : candidate.plugins) json["plugins"][token] = file.string();
   if (!candidate.shapes.empty()) json["shapes"] = candidate.shapes;
   if (!candidate.variant.empty()) json["variant"] = candidate.variant.string();
+  if (!candidate.recipe.empty()) json["recipe"] = graph::recipe_json(candidate.recipe);
   return with_texts(json, escape_bytes);
 }
 
 Candidate read_candidate(const Json& json, std::string_view origin) {
-  expect_keys(json, {"providers", "session", "runtime", "plugins", "shapes", "variant"}, origin);
+  expect_keys(json, {"providers", "session", "runtime", "plugins", "shapes", "variant", "recipe"},
+              origin);
   const Json plain = with_texts(json, unescape_bytes);
   Candidate candidate;
   for (const Json& provider : member(plain, "providers", Json::array(), origin)) {
@@ -203,6 +206,7 @@ Candidate read_candidate(const Json& json, std::string_view origin) {
     candidate.plugins[token] = read_path(file, "plugins", origin);
   }
   candidate.variant = member(plain, "variant", "", origin).get<std::string>();
+  candidate.recipe = graph::read_recipe(member(plain, "recipe", Json::object(), origin), origin);
   const Json shapes = member(plain, "shapes", Json::object(), origin);
   for (const auto& [name, shape] : shapes.items()) {
     const auto is_size = [](const Json& size) {

@@ -11,6 +11,7 @@
 
 #include "base/document.hpp"
 #include "base/text.hpp"
+#include "graph/recipe.hpp"
 #include "os/files.hpp"
 #include "policy/builtin.hpp"
 #include "providers/json.hpp"
@@ -40,7 +41,7 @@ std::vector<Provider> read_list(const Json& config, const char* key, const std::
 // Reads a config file's keys. The caller reads the other `keys`.
 Options read_choice(const Json& json, std::vector<std::string> keys, const std::string& origin) {
   expect_version(json, config_version, origin);
-  keys.insert(keys.begin(), {"version", "providers", "fallback", "policy", "session"});
+  keys.insert(keys.begin(), {"version", "providers", "fallback", "policy", "session", "recipe"});
   expect_keys(json, keys, origin);
   Options options{.providers = read_list(json, "providers", origin),
                   .fallback = read_list(json, "fallback", origin)};
@@ -49,6 +50,9 @@ Options read_choice(const Json& json, std::vector<std::string> keys, const std::
     options.policy = session::parse_policy(policy.get<std::string>(), origin);
   }
   options.session = providers::read_settings(json.value("session", Json()), origin);
+  if (const Json recipe = json.value("recipe", Json()); !recipe.is_null()) {
+    options.recipe = graph::read_recipe(recipe, origin);
+  }
   return options;
 }
 
@@ -69,6 +73,11 @@ Options session::read_config(const std::filesystem::path& file) {
   Options options = read_choice(parse_document(os::read_file(file), origin), {}, origin);
   for (auto& library : options.session.custom_op_libraries) library = file.parent_path() / library;
   return options;
+}
+
+Recipe session::read_recipe_file(const std::filesystem::path& file) {
+  const std::string origin = "the recipe " + file.string();
+  return graph::read_recipe(parse_document(os::read_file(file), origin), origin);
 }
 
 Options options_from_json(std::string_view json) {
@@ -114,6 +123,7 @@ std::string to_json(const Options& options) {
     }
   }
   json["session"] = providers::settings_json(options.session);
+  if (options.recipe) json["recipe"] = graph::recipe_json(*options.recipe);
   return dump_json(json, 2);
 }
 

@@ -7,6 +7,7 @@
 #include <ortwise/error.hpp>
 
 #include "base/text.hpp"
+#include "engine/recipes.hpp"
 #include "host/devices.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
@@ -52,6 +53,11 @@ Context::Context(Model opened, Options given, std::optional<runtime::Extent> ext
   }
   for (const auto& [name, shape] : options.shapes)
     static_cast<void>(model::input_named(model, name));
+  if (request.recipe) {
+    const bool strict = request.source == Source::explicit_list;
+    engine::expect_applicable(model, {.providers = strict ? request.list : std::vector<Provider>(),
+                                      .recipe = *request.recipe});
+  }
   options.samples.clear();
   options.progress = nullptr;
   options.stop = {};
@@ -66,7 +72,8 @@ Context::Context(Model opened, Options given, std::optional<runtime::Extent> ext
 plans::Match Context::find_plan() const {
   if (request.named) return {};
   plans::Match match = plans::find_plan(
-      model, machine, {request.settings, request.strong_options, options.tolerance}, cache);
+      model, machine, {request.settings, request.strong_options, options.tolerance, request.recipe},
+      cache);
   if (!match.plan) return match;
   std::string why = why_ruled_out(match.plan->general.candidate, options.requirement, machine.host);
   for (const plans::Entry& entry : match.plan->hot) {

@@ -30,13 +30,14 @@ void LiveCheck::check(Selected& selected, const Selector& selector, const Inputs
         std::make_shared<engine::Engine>(steady, selected.engine->candidate(), none);
     steady_cpu_ = std::make_shared<engine::Engine>(steady, selector.cpu(), none);
   }
+  const trial::Rule rule = trial::rule_for(selected.candidate.recipe);
   const trial::Comparison comparison =
       trial::compare(model.info(), in_main_memory(random ? steady_cpu_->run(inputs) : expected),
-                     in_main_memory(random ? steady_accelerator_->run(inputs) : answer));
+                     in_main_memory(random ? steady_accelerator_->run(inputs) : answer), rule);
 
   trial::Verdict& verdict = selected.verdict;
   auto why = trial::objection(model.info(), comparison, verdict.tolerance, verdict.floors);
-  if (why && comparison.fault.empty()) {
+  if (why && comparison.fault.empty() && rule == trial::Rule::usual) {
     // One input cannot set the floor, so the reference adds generated ones to it.
     Options options = selector.options();
     options.samples = {clone(inputs)};

@@ -8,6 +8,7 @@ namespace ortwise::session {
 [[nodiscard]] inline Candidate reference_for(const Request& request, const Host& host) {
   Candidate cpu = complete({}, request, host);
   cpu.settings.entries.erase("session.disable_cpu_ep_fallback");
+  cpu.recipe = {};
   return cpu;
 }
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "graph/recipe.hpp"
 
 namespace ortwise {
 namespace {
@@ -70,6 +71,7 @@ std::ostream& operator<<(std::ostream& stream, const Report& report) {
        fmt::format("{}, chosen by {}", report.provider,
                    report.source == Source::explicit_list ? "name" : to_string(report.source)));
   if (!report.options.empty()) line("options", session::options_text(report.options));
+  if (!report.recipe.empty()) line("recipe", graph::describe(report.recipe));
   line("runtime",
        fmt::format("ONNX Runtime {}, {}", report.runtime.version, report.runtime.path.string()));
   line("opened", fmt::format("in {:.0f} ms{}, with {} thread{}", report.open_ms,
@@ -123,6 +125,7 @@ Json session::report_json(const Report& report) {
   return {{"provider", report.provider},
           {"source", to_string(report.source)},
           {"options", report.options},
+          {"recipe", graph::recipe_json(report.recipe)},
           {"runtime",
            {{"path", report.runtime.path},
             {"version", report.runtime.version},

@@ -7,6 +7,7 @@
 
 #include <ortwise/error.hpp>
 
+#include "graph/recipe.hpp"
 #include "hardware/cpu.hpp"
 #include "os/system.hpp"
 #include "providers/catalogue.hpp"
@@ -75,6 +76,34 @@ void validate_limits(const Options& options) {
   }
 }
 
+bool is_cpu_alone(const Choice& choice) {
+  return std::ranges::all_of(choice.candidate.providers, providers::is_cpu);
+}
+
+// In a list of alternatives, the given recipe rules out those that cannot take it, and the CPU
+// still serves without it if it proves wrong.
+void fit_to_recipe(const Recipe& recipe, Proposal& proposal) {
+  std::vector<Choice> chain;
+  for (Choice& choice : proposal.chain) {
+    if (is_cpu_alone(choice)) {
+      chain.push_back(choice);
+      choice.candidate.recipe = {};
+      choice.reason = "the model as written, since it did not work with the recipe";
+    } else if (!recipe.after.empty()) {
+      proposal.skipped.push_back({choice.candidate.providers.front().name,
+                                  "the recipe's 'after' passes are for the CPU alone"});
+      continue;
+    }
+    chain.push_back(std::move(choice));
+  }
+  if (chain.empty()) {
+    throw Error(ErrorCode::bad_option, "no provider in the fallback list can take the recipe",
+                "its 'after' passes are for the CPU alone",
+                "add cpu to the list, or use only 'before' passes");
+  }
+  proposal.chain = std::move(chain);
+}
+
 }  // namespace
 
 bool Request::only_cpu() const {
@@ -107,6 +136,8 @@ Request make_request(const Options& options) {
   }
   providers::overlay(request.settings, callers);
   providers::validate(request.settings);
+  request.recipe = options.recipe ? options.recipe : config.recipe;
+  if (request.recipe) graph::validate(*request.recipe);
   return request;
 }
 
@@ -134,6 +165,7 @@ Candidate complete(Candidate candidate, const Request& request, const Host& host
   if (candidate.settings.intra_op_threads.value_or(0) == 0) {
     candidate.settings.intra_op_threads = hardware::default_threads(host.cpu);
   }
+  if (request.recipe) candidate.recipe = *request.recipe;
   return candidate;
 }
 
@@ -148,15 +180,15 @@ Proposal propose(const Request& request, const ModelInfo& model, const Host& hos
     for (const Provider& item : request.list) proposal.chain.push_back({{{item}}, named_by(item)});
   } else {
     proposal = request.policy->propose(model, host);
-    const auto is_cpu = [](const Choice& choice) {
-      return std::ranges::all_of(choice.candidate.providers, providers::is_cpu);
-    };
-    if (std::ranges::none_of(proposal.chain, is_cpu)) {
+    if (std::ranges::none_of(proposal.chain, is_cpu_alone)) {
       proposal.chain.push_back({{}, "every policy ends in the CPU"});
     }
   }
   for (Choice& choice : proposal.chain) {
     choice.candidate = complete(std::move(choice.candidate), request, host);
+  }
+  if (request.recipe && !request.recipe->empty() && request.source != Source::explicit_list) {
+    fit_to_recipe(*request.recipe, proposal);
   }
   return proposal;
 }

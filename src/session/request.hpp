@@ -21,6 +21,8 @@ struct Request {
   std::vector<Provider> weak_options;
   std::vector<Provider> strong_options;
   SessionSettings settings;
+  /// Laid on every candidate but the reference.
+  std::optional<Recipe> recipe;
 
   /// Whether it can be met without looking for accelerators.
   [[nodiscard]] bool only_cpu() const;

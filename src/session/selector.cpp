@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/tensors.hpp"
 #include "base/text.hpp"
+#include "graph/recipe.hpp"
 #include "model/model.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
@@ -116,7 +117,7 @@ std::optional<Selected> Selector::attempt(const Choice& choice, const plans::Ent
     } else {
       selected = judge(candidate, reference, report);
       reference.rest();
-      weigh_speed(selected.verdict, candidate, report);
+      if (must_be_fast(candidate)) weigh_speed(selected.verdict, candidate, report);
     }
     if (!is_reference && options_.verify) {
       trial::apply_conviction(model_, candidate, cache_, selected.verdict);
@@ -131,6 +132,7 @@ std::optional<Selected> Selector::attempt(const Choice& choice, const plans::Ent
     expect_wanted(options_);
     // What the CPU cannot load is the model's fault, and no later candidate will do better.
     if ((is_reference && planned == nullptr) || (strict && !placed)) throw;
+    if (planned == nullptr && trial::blames_recipe(error, candidate)) throw;
     if (placed && error.code() == ErrorCode::bad_model) {
       engine::discard_compiled(model_, candidate, cache_);
     }
@@ -138,6 +140,9 @@ std::optional<Selected> Selector::attempt(const Choice& choice, const plans::Ent
   }
   const trial::Verdict& verdict = selected.verdict;
   report.attempts.push_back({name, verdict.outcome, verdict.reason, verdict.remedy});
+  if (!candidate.recipe.empty()) {
+    report.attempts.back().reason += ", with the recipe " + graph::describe(candidate.recipe);
+  }
   log(LogLevel::info, fmt::format("{}: {}: {}", name, to_string(verdict.outcome), verdict.reason));
   if (placed) queue_retry(candidate, verdict.outcome);
   return std::nullopt;
@@ -163,7 +168,8 @@ std::shared_ptr<engine::Engine> Selector::engine_for(const Candidate& candidate)
 Selected Selector::judge(const Candidate& candidate, trial::Reference& reference, Report& report) {
   Selected selected{.verdict_key = trial::verdict_key(model_, candidate, options_, cache_)};
   const auto stored = trial::load_verdict(cache_, selected.verdict_key);
-  if (stored && trial::still_holds(*stored, options_) && !needs_timing(*stored)) {
+  if (stored && trial::still_holds(*stored, options_) &&
+      !(must_be_fast(candidate) && needs_timing(*stored))) {
     selected.verdict = *stored;
     return selected;
   }
@@ -171,7 +177,7 @@ Selected Selector::judge(const Candidate& candidate, trial::Reference& reference
   trial::Verdict& verdict = selected.verdict = trial.judge();
   // The worker reads the file anew, so its verdict may be about another model.
   model::expect_unchanged(model_);
-  if (verdict.outcome == Outcome::used && request_.source == Source::policy) {
+  if (verdict.outcome == Outcome::used && must_be_fast(candidate)) {
     verdict.speed.emplace();
     trial.measure(verdict);
   }
@@ -187,9 +193,15 @@ Selected Selector::judge(const Candidate& candidate, trial::Reference& reference
   return selected;
 }
 
+// Only what a policy has chosen is passed over for being slow. A given recipe is the user's choice.
+bool Selector::must_be_fast(const Candidate& candidate) const {
+  return request_.source == Source::policy &&
+         !(request_.recipe && engine::traits_of(candidate).cpu_only);
+}
+
 // A provider that lost on one size of input may win on the size that the caller has now.
 bool Selector::needs_timing(const trial::Verdict& verdict) const {
-  if (request_.source != Source::policy || verdict.outcome != Outcome::used) return false;
+  if (verdict.outcome != Outcome::used) return false;
   if (!verdict.speed) return true;
   if (verdict.speed->slowdown <= trial::tolerated_slowdown) return false;
   if (options_.samples.empty() && options_.shapes.empty()) return false;
@@ -200,7 +212,7 @@ bool Selector::needs_timing(const trial::Verdict& verdict) const {
 
 void Selector::weigh_speed(trial::Verdict& verdict, const Candidate& candidate,
                            Report& report) const {
-  if (request_.source != Source::policy || verdict.outcome != Outcome::used || !verdict.speed ||
+  if (verdict.outcome != Outcome::used || !verdict.speed ||
       verdict.speed->slowdown <= trial::tolerated_slowdown) {
     return;
   }
@@ -238,6 +250,7 @@ void Selector::describe(const Selected& selected, Report& report) const {
   report.options = providers::ort_options(candidate.providers.front());
   report.runtime = host::runtime_of(context_->machine, candidate);
   report.threads = candidate.settings.intra_op_threads.value();
+  report.recipe = candidate.recipe;
   report.verification = selected.verdict.verification;
   report.placement = selected.verdict.placement;
   report.warm_start = selected.engine && selected.engine->warm();

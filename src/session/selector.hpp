@@ -51,6 +51,7 @@ class Selector {
   [[nodiscard]] Selected recall(const Candidate& candidate, const trial::Verdict& planned) const;
   Selected judge(const Candidate& candidate, trial::Reference& reference, Report& report);
   void weigh_speed(trial::Verdict& verdict, const Candidate& candidate, Report& report) const;
+  [[nodiscard]] bool must_be_fast(const Candidate& candidate) const;
   [[nodiscard]] bool needs_timing(const trial::Verdict& verdict) const;
   void queue_retry(const Candidate& candidate, Outcome outcome);
   void describe(const Selected& selected, Report& report) const;

@@ -9,6 +9,7 @@
 #include "base/fork.hpp"
 #include "base/log.hpp"
 #include "base/tensors.hpp"
+#include "engine/recipes.hpp"
 #include "model/model.hpp"
 #include "providers/catalogue.hpp"
 
@@ -141,6 +142,10 @@ bool Server::must_avoid(const Tenure& tenure, const Inputs& inputs) {
       trial::has_empty_tensor(inputs)) {
     note(fmt::format("calls with an empty tensor run on the CPU, as they can crash {}",
                      name_of(tenure.selected)));
+    return true;
+  }
+  if (engine::feeds_frozen_weight(model_, tenure.selected.candidate.recipe, inputs)) {
+    note("calls that override a weight run on the CPU without the recipe, which has frozen it");
     return true;
   }
   return !tenure.barred_shapes.empty() && tenure.barred_shapes.contains(shapes_text(inputs));

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "base/tensors.hpp"
+#include "graph/passes.hpp"
 
 namespace ortwise::trial {
 namespace {
@@ -14,6 +15,28 @@ namespace {
 constexpr double share_tolerance = 0.02;
 constexpr double floor_multiple = 3;
 constexpr double widest_float_tolerance = 0.3;
+constexpr double element_multiple = 100;
+// From fp16's largest number on, a value stands for "never", and would swamp the norm.
+constexpr double least_mask = 65504;
+
+// Beside this, an element counts as small. The median keeps a few large ones from excusing the
+// rest.
+double typical_size(const Tensor& tensor) {
+  std::vector<float> sizes;
+  sizes.reserve(tensor.size());
+  double energy = 0;
+  for (std::size_t i = 0; i < tensor.size(); ++i) {
+    const double size = std::abs(element_at(tensor, i));
+    if (!(size < least_mask)) continue;
+    sizes.push_back(static_cast<float>(size));
+    energy += size * size;
+  }
+  if (energy == 0) return 1;
+  const auto middle = sizes.begin() + (std::ssize(sizes) / 2);
+  std::ranges::nth_element(sizes, middle);
+  return std::min(std::sqrt(energy / static_cast<double>(sizes.size())),
+                  std::max<double>(1, *middle));
+}
 
 // Pixels and audio samples are rounded floats, so the last step may differ. Labels and masks use
 // the same types but few values, and must be equal.
@@ -33,6 +56,8 @@ bool is_rounded_signal(const Tensor& tensor) {
 // Sums the differences over the tensors of one output.
 class Tally {
  public:
+  explicit Tally(Rule rule) : rule_(rule) {}
+
   // Returns the fault, if there is one.
   std::string add(const Value& reference, const Value& answer) {
     if (reference.kind() != answer.kind() || reference.items().size() != answer.items().size()) {
@@ -51,7 +76,8 @@ class Tally {
     // Against all zeros there is no relative error, so the absolute one stands in.
     const double scale = energy_ > 0 ? energy_ : std::max(floats_, 1.0);
     const double error = std::sqrt(error_ / scale);
-    return {std::isfinite(error) ? error : 1, different_ / std::max(others_, 1.0)};
+    return {std::isfinite(error) ? std::max(error, worst_mask_) : 1,
+            different_ / std::max(others_, 1.0), worst_element_};
   }
 
  private:
@@ -61,7 +87,10 @@ class Tally {
                          shape_text(answer.shape()), to_string(reference.dtype()),
                          shape_text(reference.shape()));
     }
-    if (is_floating(reference.dtype())) return add_floats(reference, answer);
+    if (is_floating(reference.dtype())) {
+      return rule_ == Rule::strict ? add_strictly(reference, answer)
+                                   : add_floats(reference, answer);
+    }
     add_others(reference, answer);
     return {};
   }
@@ -81,6 +110,28 @@ class Tally {
     return {};
   }
 
+  std::string add_strictly(const Tensor& reference, const Tensor& answer) {
+    const double typical = typical_size(reference);
+    for (std::size_t i = 0; i < reference.size(); ++i) {
+      const double expected = element_at(reference, i);
+      const double given = element_at(answer, i);
+      if (!std::isfinite(expected) || !std::isfinite(given)) {
+        if (given == expected || (std::isnan(given) && std::isnan(expected))) continue;
+        return fmt::format("has {:g} where the CPU has {:g}", given, expected);
+      }
+      const double difference = std::abs(given - expected);
+      floats_ += 1;
+      if (std::abs(expected) >= least_mask) {
+        worst_mask_ = std::max(worst_mask_, difference / std::abs(expected));
+        continue;
+      }
+      worst_element_ = std::max(worst_element_, difference / (std::abs(expected) + typical));
+      error_ += difference * difference;
+      energy_ += expected * expected;
+    }
+    return {};
+  }
+
   void add_others(const Tensor& reference, const Tensor& answer) {
     const bool rounded = is_rounded_signal(reference);
     const std::size_t width = element_size(reference.dtype());
@@ -95,6 +146,9 @@ class Tally {
     others_ += static_cast<double>(reference.size());
   }
 
+  Rule rule_;
+  double worst_element_ = 0;
+  double worst_mask_ = 0;
   double error_ = 0;
   double energy_ = 0;
   double floats_ = 0;
@@ -103,6 +157,10 @@ class Tally {
 };
 
 }  // namespace
+
+Rule rule_for(const Recipe& recipe) {
+  return graph::reduces_precision(recipe) ? Rule::strict : Rule::usual;
+}
 
 double Comparison::worst() const {
   double error = 0;
@@ -113,10 +171,10 @@ double Comparison::worst() const {
 }
 
 Comparison compare(const ModelInfo& model, const std::vector<Value>& reference,
-                   const std::vector<Value>& answer) {
+                   const std::vector<Value>& answer, Rule rule) {
   Comparison comparison;
   for (std::size_t i = 0; i < model.outputs.size(); ++i) {
-    Tally tally;
+    Tally tally(rule);
     const std::string fault = tally.add(reference.at(i), answer.at(i));
     if (!fault.empty() && comparison.fault.empty()) {
       comparison.fault = fmt::format("output '{}' {}", model.outputs[i].name, fault);
@@ -138,6 +196,12 @@ std::optional<std::string> objection(const ModelInfo& model, const Comparison& c
     if (distance.floats > float_limit) {
       return fmt::format("output '{}' differs from the CPU's by {:.2g}, where {:.2g} is allowed",
                          model.outputs[i].name, distance.floats, float_limit);
+    }
+    const double element_limit = std::min(widest_float_tolerance, element_multiple * base);
+    if (distance.element > element_limit) {
+      return fmt::format(
+          "an element of output '{}' differs from the CPU's by {:.2g}, where {:.2g} is allowed",
+          model.outputs[i].name, distance.element, element_limit);
     }
     const double share_limit = std::max(share_tolerance, floor_multiple * floor.others);
     if (distance.others > share_limit) {

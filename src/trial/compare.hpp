@@ -5,8 +5,24 @@
 #include <vector>
 
 #include <ortwise/model.hpp>
+#include <ortwise/recipe.hpp>
 
 namespace ortwise::trial {
+
+/// How floats are judged.
+enum class Rule {
+  /// By their relative L2 error. The CPU's own noise may widen the tolerance.
+  usual,
+  /// For arithmetic of ortwise's own choosing. Each element is judged too, mask values stay out of
+  /// the norm, NaN and infinity must be in the same places, and nothing widens the tolerance.
+  strict,
+};
+
+/// Below this tolerance, no recipe that reduces precision is offered, or taken from a plan.
+inline constexpr double least_tolerance_for_reduced_recipe = 1e-4;
+
+/// Strict if it reduces precision.
+[[nodiscard]] Rule rule_for(const Recipe& recipe);
 
 /// How far one output is from the reference's.
 struct Distance {
@@ -14,6 +30,8 @@ struct Distance {
   double floats = 0;
   /// The share of its other elements that differ.
   double others = 0;
+  /// Under the strict rule, the worst `|got - want| / (|want| + s)`, where `s` is a typical size.
+  double element = 0;
 };
 
 /// One per output.
@@ -30,7 +48,7 @@ struct Comparison {
 };
 
 [[nodiscard]] Comparison compare(const ModelInfo& model, const std::vector<Value>& reference,
-                                 const std::vector<Value>& answer);
+                                 const std::vector<Value>& answer, Rule rule = Rule::usual);
 
 /// Why the answer is wrong; unset if it is right. `floors` is the CPU's own noise, or empty.
 [[nodiscard]] std::optional<std::string> objection(const ModelInfo& model,

@@ -8,6 +8,7 @@
 #include "base/tensors.hpp"
 #include "base/text.hpp"
 #include "engine/configuration.hpp"
+#include "engine/recipes.hpp"
 #include "engine/specialise.hpp"
 #include "model/model.hpp"
 #include "providers/catalogue.hpp"
@@ -68,6 +69,7 @@ Verdict Trial::judge() {
     examine(verdict);
     return verdict;
   } catch (const Error& error) {
+    if (blames_recipe(error, candidate_)) throw;
     Verdict verdict = verdict_on(error, candidate_);
     // One caller's odd input must not cost every later caller the provider.
     verdict.passing |= verdict.refused_inputs && names_inputs(options_);
@@ -86,9 +88,11 @@ void Trial::examine(Verdict& verdict) {
     verdict.remedy = "use another provider: this one lacks the model's operators or types";
     return;
   }
+  const bool strict = rule_for(candidate_.recipe) == Rule::strict;
   const bool reduced =
+      strict ||
       has_reduced_precision(model_.info(), engine::traits_of(candidate_).reduces_precision);
-  verdict.tolerance = options_.tolerance.value_or(base_tolerance(reduced));
+  verdict.tolerance = options_.tolerance.value_or(base_tolerance(reduced && !strict));
   if (!options_.verify) {
     verdict.verification.note = "checking was switched off";
     return run_once();
@@ -124,6 +128,7 @@ void Trial::run_once() {
 
 bool Trial::can_run(const Sample& sample) const {
   if (!engine::accepts(candidate_, sample.inputs)) return false;
+  if (engine::feeds_frozen_weight(model_, candidate_.recipe, sample.inputs)) return false;
   return !engine::traits_of(candidate_).crashes_on_empty_tensors ||
          !has_empty_tensor(sample.inputs);
 }
@@ -155,9 +160,12 @@ void Trial::check_answers(Verdict& verdict) {
 
 bool Trial::check(const Sample& sample, Verdict& verdict) {
   const ModelInfo& info = model_.info();
-  const Comparison comparison = compare(info, sample.outputs, engine_.run(sample.inputs).outputs);
+  const Rule rule = rule_for(candidate_.recipe);
+  const Comparison comparison =
+      compare(info, sample.outputs, engine_.run(sample.inputs).outputs, rule);
   auto why = objection(info, comparison, verdict.tolerance, verdict.floors);
-  if (why && comparison.fault.empty()) {
+  const bool may_widen = comparison.fault.empty() && rule == Rule::usual;
+  if (why && may_widen) {
     raise_to(verdict.floors, reference_.floors());
     why = objection(info, comparison, verdict.tolerance, verdict.floors);
   }
@@ -166,7 +174,7 @@ bool Trial::check(const Sample& sample, Verdict& verdict) {
                                       sample.real ? "the sample" : "generated",
                                       shapes_text(sample.inputs)));
     verdict.verification.error = comparison.worst();
-    verdict.passing = comparison.fault.empty() && reference_.lacks_floors();
+    verdict.passing = may_widen && reference_.lacks_floors();
     return false;
   }
   verdict.credit(comparison,
@@ -205,6 +213,10 @@ void Trial::finish(Verdict& verdict) {
     verdict = verdict_on(lost);
     verdict.reason = "on releasing the session, " + verdict.reason;
   }
+}
+
+bool blames_recipe(const Error& error, const Candidate& candidate) {
+  return error.code() == ErrorCode::bad_option && !candidate.recipe.empty();
 }
 
 Verdict verdict_on(const Error& error, const Candidate& candidate) {

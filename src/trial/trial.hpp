@@ -43,6 +43,9 @@ class Trial {
   const Sample* to_time_ = nullptr;
 };
 
+/// Whether it is about a pass's parameters, which are for the recipe's author to mend.
+[[nodiscard]] bool blames_recipe(const Error& error, const Candidate& candidate);
+
 /// The verdict on a candidate that threw, or whose worker was lost.
 [[nodiscard]] Verdict verdict_on(const Error& error, const Candidate& candidate);
 [[nodiscard]] Verdict verdict_on(const worker::Lost& lost);

@@ -158,7 +158,7 @@ def test_an_imported_plan_is_held_to_this_machine(tuned):
     imported(lambda plan: plan["general"]["session"].update(custom_op_libraries=["/x/lib.so"]))
     assert tuned.json("run", "m.onnx")["source"] == "plan"
 
-    assert "version 2" in imported(lambda plan: plan.update(version=2), 2)["error"]["cause"]
+    assert "version 3" in imported(lambda plan: plan.update(version=3), 2)["error"]["cause"]
     imported(lambda plan: plan["general"]["session"].pop("intra_op_threads"), 2)
     assert "whole plan" in imported(lambda plan: plan.pop("general"), 2)["error"]["cause"]
     imported(lambda plan: plan["model"].update(fingerprint="../" * 10 + "xx"), 2)

@@ -71,6 +71,35 @@ TEST(Compare, NonNumbersOfTheCpusOwnDoNotHideTheRest) {
   EXPECT_NE(judged(row({not_a_number, infinity, 1}), row({not_a_number, infinity, 2})), "");
 }
 
+std::string judged_strictly(const Value& reference, const Value& answer) {
+  const ModelInfo model = model_with({"y"});
+  return objection(model, compare(model, {reference}, {answer}, Rule::strict), 1e-3, {})
+      .value_or("");
+}
+
+TEST(Compare, StrictlyAMaskHidesNothingAndIsItselfCompared) {
+  EXPECT_EQ(judged(row({-1e9F, 1}), row({-1e9F, 2})), "");
+  EXPECT_NE(judged_strictly(row({-1e9F, 1}), row({-1e9F, 1.002F})), "");
+  EXPECT_EQ(judged_strictly(row({-1e9F, 1}), row({-1.0005e9F, 1.0005F})), "");
+  EXPECT_NE(judged_strictly(row({-1e9F, 1}), row({-1.002e9F, 1})), "");
+}
+
+TEST(Compare, StrictlyLargeElementsDoNotExcuseAWrongSmallOne) {
+  const auto with_last = [](float last) { return row({6e4F, 1, 1, 1, last}); };
+  EXPECT_EQ(judged(with_last(1), with_last(1.3F)), "");
+  EXPECT_EQ(judged_strictly(with_last(1), with_last(1.19F)), "");
+  EXPECT_THAT(judged_strictly(with_last(1), with_last(1.3F)),
+              HasSubstr("an element of output 'y' differs from the CPU's by 0.15, where 0.1"));
+  EXPECT_EQ(judged_strictly(row({0, 0}), row({1e-7F, 0})), "");
+}
+
+TEST(Compare, StrictlyNonNumbersMustStayWhereTheyAre) {
+  const Value odd = row({not_a_number, infinity, 1});
+  EXPECT_EQ(judged_strictly(odd, odd), "");
+  EXPECT_THAT(judged_strictly(odd, row({0, infinity, 1})), HasSubstr("CPU has nan"));
+  EXPECT_THAT(judged_strictly(odd, row({not_a_number, 3e38F, 1})), HasSubstr("CPU has inf"));
+}
+
 TEST(Compare, ALargeOutputDoesNotHideASmallOne) {
   const ModelInfo model = model_with({"large", "small"});
   const Comparison comparison = compare(model, {row({1e6}), row({1})}, {row({1e6}), row({2})});

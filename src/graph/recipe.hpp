@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <ortwise/recipe.hpp>
+
+#include "base/json.hpp"
+
+// A recipe as data and as words.
+namespace ortwise::graph {
+
+/// The passes that the rest of ortwise has to know by name.
+inline constexpr std::string_view kernels_name = "kernels";
+inline constexpr std::string_view freeze_weights_name = "freeze-weights";
+
+[[nodiscard]] bool has_pass(const Recipe& recipe, std::string_view name);
+
+/// {"before": [{"name": "a"}], "after": [{"name": "b", "parameters": {"key": "value"}}]}
+[[nodiscard]] Json recipe_json(const Recipe& recipe);
+/// A pass may also be its bare name. Names are not checked, as a plan may come from a build with
+/// other passes. Throws bad_config, naming `origin`.
+[[nodiscard]] Recipe read_recipe(const Json& json, std::string_view origin);
+
+/// Throws bad_option for a pass that this build lacks, or that is in the wrong stage.
+void validate(const Recipe& recipe);
+
+/// "hard-swish, kernels (41 int16, 3 fp32)"
+[[nodiscard]] std::string describe(const Recipe& recipe);
+
+}  // namespace ortwise::graph
