@@ -111,6 +111,17 @@ void show_bar(double share, std::string_view doing) {
   show_progress(fmt::format("[{:<{}}] {}", std::string(filled, '#'), width, doing));
 }
 
+void print_layers(const std::vector<Layer>& layers) {
+  constexpr std::size_t heaviest = 8;
+  if (layers.empty()) return;
+  std::vector<Row> rows{{"layer", "operator", "ms before", "ms after", "arithmetic", "error"}};
+  for (const auto& cells : tuning::layer_rows(layers, heaviest)) {
+    rows.emplace_back(cells.begin(), cells.end());
+  }
+  print_table(rows);
+  print_line();
+}
+
 void print_result(const TuneResult& result) {
   std::vector<Row> rows{{"outcome", "ms", "speed-up", "error", "candidate", "why"}};
   for (const Contestant& item : result.candidates) {
@@ -120,6 +131,7 @@ void print_result(const TuneResult& result) {
   }
   print_table(rows);
   print_line();
+  print_layers(result.layers);
   print_field("result", tuning::headline(result));
   print_field("best", result.best.description);
   print_field("plan", fmt::format("{}, which sessions use from now on", result.plan_id));

@@ -30,6 +30,21 @@ class Contestant(Record):
     error: float | None
     options: dict[str, str]
     threads: int | None
+    #: As the `recipe` keyword takes it.
+    recipe: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Layer(Record):
+    #: The name of its weights in the model's file.
+    name: str
+    op: str
+    #: Such as "int16/128", or "runtime" if it stays with ONNX Runtime.
+    arithmetic: str
+    before_ms: float
+    after_ms: float
+    #: The error in the model's outputs that this layer alone causes.
+    error: float
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,8 @@ class TuneResult(Record):
     best_ms: float
     #: The untuned choice first.
     candidates: list[Contestant]
+    #: Empty unless the kernels were tried.
+    layers: list[Layer]
     notes: list[str]
     #: Its id in `ortwise plans`.
     plan: str

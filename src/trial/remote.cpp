@@ -10,6 +10,8 @@
 #include "base/tensors.hpp"
 #include "base/timing.hpp"
 #include "engine/engine.hpp"
+#include "engine/recipes.hpp"
+#include "graph/recipe.hpp"
 #include "model/model.hpp"
 #include "os/system.hpp"
 #include "providers/json.hpp"
@@ -49,12 +51,21 @@ Model unpack_model(const Message& request) {
       request.fields.at("storable").get<bool>() ? CacheWeights::yes : CacheWeights::no);
 }
 
+Candidate unpack_candidate(const Message& request) {
+  return providers::read_candidate(request.fields.at("candidate"), "the job");
+}
+
+Message exact_passes_job(const Message& request) {
+  const Recipe passes = engine::exact_passes_for(unpack_model(request), unpack_candidate(request));
+  return {graph::recipe_json(passes)};
+}
+
 Message open_job(Held& engine, const Message& request) {
   engine.reset();
   runtime::preload(request.fields.at("preload"));
-  engine = std::make_shared<engine::Engine>(
-      unpack_model(request), providers::read_candidate(request.fields.at("candidate"), "the job"),
-      store::Cache(request.fields.at("cache")), engine::Engine::Record::placement);
+  engine = std::make_shared<engine::Engine>(unpack_model(request), unpack_candidate(request),
+                                            store::Cache(request.fields.at("cache")),
+                                            engine::Engine::Record::placement);
   return {placement_json(engine->placement())};
 }
 
@@ -92,7 +103,8 @@ worker::Jobs engine_jobs() {
   return {{"open", with_engine(open_job)},
           {"run", with_engine(run_job)},
           {"time", with_engine(time_job)},
-          {"close", with_engine(close_job)}};
+          {"close", with_engine(close_job)},
+          {"exact_passes", exact_passes_job}};
 }
 
 RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit)
@@ -129,11 +141,9 @@ worker::Limits RemoteEngine::limits(std::chrono::milliseconds time, const char* 
   return {time, memory_limit_, progress, give_up};
 }
 
-Placement RemoteEngine::open(const Model& model, const Candidate& candidate, bool use_cache) {
+Message RemoteEngine::call_with(const char* job, const Model& model, const Candidate& candidate,
+                                bool use_cache, const char* doing) {
   provider_ = candidate.providers.at(0).name;
-  compiles_ = engine::traits_of(candidate).compiles;
-  shapes_seen_.clear();
-  first_sight_ms_.clear();
   const Model::Impl& source = model.impl();
   Message request{{{"file", source.file},
                    {"data_folder", source.data_folder},
@@ -145,12 +155,25 @@ Placement RemoteEngine::open(const Model& model, const Candidate& candidate, boo
     const auto size = static_cast<std::int64_t>(source.bytes.size());
     request.values.emplace_back(Tensor::view(DType::uint8, source.bytes, {size}));
   }
-  const auto limit = limits(options_.compile_limit, "compiling the model");
+  const auto limit = limits(options_.compile_limit, doing);
   // The worker reads the file anew, so whatever it says may be about another model.
   model::expect_unchanged(model);
-  const Message reply = worker_->call("open", std::move(request), limit);
+  Message reply = worker_->call(job, std::move(request), limit);
   model::expect_unchanged(model);
-  return read_placement(reply.fields);
+  return reply;
+}
+
+Placement RemoteEngine::open(const Model& model, const Candidate& candidate, bool use_cache) {
+  compiles_ = engine::traits_of(candidate).compiles;
+  shapes_seen_.clear();
+  first_sight_ms_.clear();
+  return read_placement(
+      call_with("open", model, candidate, use_cache, "compiling the model").fields);
+}
+
+Recipe RemoteEngine::exact_passes(const Model& model, const Candidate& candidate) {
+  const Message reply = call_with("exact_passes", model, candidate, false, "looking at the graph");
+  return graph::read_recipe(reply.fields, "the worker's reply");
 }
 
 // Never cut short: being out of time does not make a release safe.

@@ -15,7 +15,8 @@
 
 namespace ortwise::worker {
 class Client;
-}
+struct Message;
+}  // namespace ortwise::worker
 
 namespace ortwise::trial {
 
@@ -29,6 +30,9 @@ class RemoteEngine {
 
   /// Replaces the engine that it had.
   Placement open(const Model& model, const Candidate& candidate, bool use_cache);
+
+  /// `engine::exact_passes_for`, in the worker.
+  [[nodiscard]] Recipe exact_passes(const Model& model, const Candidate& candidate);
 
   struct Result {
     std::vector<Value> outputs;
@@ -59,6 +63,9 @@ class RemoteEngine {
 
  private:
   [[nodiscard]] worker::Limits limits(std::chrono::milliseconds time, const char* doing) const;
+  /// For a job that takes a model and a candidate.
+  worker::Message call_with(const char* job, const Model& model, const Candidate& candidate,
+                            bool use_cache, const char* doing);
 
   const Options& options_;
   std::uint64_t memory_limit_;

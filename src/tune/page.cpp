@@ -7,6 +7,7 @@
 #include <ortwise/tune.hpp>
 
 #include "base/text.hpp"
+#include "graph/recipe.hpp"
 #include "tune/summary.hpp"
 
 namespace ortwise {
@@ -159,6 +160,23 @@ std::string row(const Contestant& item) {
       fmt::arg("outcome", to_string(item.outcome)));
 }
 
+std::string layers_table(const std::vector<Layer>& layers) {
+  if (layers.empty()) return {};
+  std::string text =
+      "<h2>Layers</h2>\n<p class=\"soft\">The error is what that layer alone causes in the model's "
+      "outputs.</p>\n<table><thead><tr><th>Weights</th><th>Operator</th><th>ms before</th>"
+      "<th>ms after</th><th>Arithmetic</th><th>Error</th></tr></thead><tbody>\n";
+  for (const tuning::LayerRow& cells : tuning::layer_rows(layers, layers.size())) {
+    text += "<tr>";
+    for (const std::string& cell : cells) {
+      const bool is_name = &cell == cells.data();
+      text += fmt::format("<td{}>{}</td>", is_name ? "" : R"( class="figure")", escaped(cell));
+    }
+    text += "</tr>\n";
+  }
+  return text + "</tbody></table>\n";
+}
+
 std::string fact(const char* name, const std::string& value) {
   return fmt::format("<dt>{}</dt><dd>{}</dd>\n", name, escaped(value));
 }
@@ -170,7 +188,11 @@ std::string to_html(const TuneResult& result) {
   page += fmt::format(
       "<title>ortwise: {0}</title></head><body>\n<h1>{0}</h1>\n<p class=\"headline\">{1}</p>\n<dl>",
       escaped(result.model), escaped(tuning::headline(result)));
-  page += fact("Best", result.best.description) + fact("Machine", result.machine) +
+  page += fact("Best", result.best.description);
+  if (const Recipe& recipe = result.best.candidate.recipe; !recipe.empty()) {
+    page += fact("Recipe", graph::describe(recipe));
+  }
+  page += fact("Machine", result.machine) +
           fact("Search",
                fmt::format("{} candidates for {} in {:.0f} s; plan {}", result.candidates.size(),
                            to_string(result.objective), result.seconds, result.plan_id)) +
@@ -183,7 +205,7 @@ std::string to_html(const TuneResult& result) {
           "<h2>Candidates</h2>\n<table><thead><tr><th>Candidate</th><th>Outcome</th><th>ms</th>"
           "<th>Speed-up</th><th>Error</th><th>Nodes</th><th>Why</th></tr></thead><tbody>\n";
   for (const Contestant& item : result.candidates) page += row(item);
-  return page + "</tbody></table></body></html>\n";
+  return page + "</tbody></table>\n" + layers_table(result.layers) + "</body></html>\n";
 }
 
 }  // namespace ortwise

@@ -7,6 +7,7 @@
 
 #include "base/json.hpp"
 #include "base/statistics.hpp"
+#include "graph/recipe.hpp"
 #include "plans/plan.hpp"
 #include "providers/options.hpp"
 
@@ -92,8 +93,22 @@ Json contestant_json(const Contestant& contestant) {
           {"threads", or_null(candidate.settings.intra_op_threads)},
           {"shapes", candidate.shapes},
           {"variant", candidate.variant.empty() ? Json() : Json(candidate.variant)},
+          {"recipe", graph::recipe_json(candidate.recipe)},
           {"runtime", candidate.runtime},
           {"placement", contestant.placement.nodes}};
+}
+
+Json layers_json(const std::vector<Layer>& layers) {
+  Json list = Json::array();
+  for (const Layer& layer : layers) {
+    list.push_back({{"name", layer.name},
+                    {"op", layer.op},
+                    {"arithmetic", layer.arithmetic},
+                    {"before_ms", layer.before_ms},
+                    {"after_ms", layer.after_ms},
+                    {"error", layer.error}});
+  }
+  return list;
 }
 
 }  // namespace
@@ -153,6 +168,7 @@ std::string to_json(const TuneResult& result) {
                {"tolerance", result.tolerance},
                {"basis", to_string(result.basis)},
                {"candidates", candidates},
+               {"layers", layers_json(result.layers)},
                {"notes", result.notes},
                {"plan", result.plan_id},
                {"seconds", result.seconds}};

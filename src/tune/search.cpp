@@ -41,6 +41,11 @@ bool is_decided(const Runner& runner) {
           (median(runner.gains) < 1.02 || clears_noise(runner.gains)));
 }
 
+// With no rival but the leader, more rounds could not change the outcome. A slow model has few.
+bool is_walkover(const std::vector<Runner>& heat) {
+  return heat.size() == 1 && heat[0].gains.size() >= 4 && std::ranges::min(heat[0].gains) > 1.08;
+}
+
 // Less than the final confirmation asks, so that small gains can add up.
 bool is_ahead(const Runner& runner) {
   return runner.gains.size() >= 3 && median(runner.gains) > 1.02 && quantile(runner.gains, 0.3) > 1;
@@ -71,18 +76,6 @@ class Search {
     return champion;
   }
 
- private:
-  Id improve(Id current) {
-    while (lab_.has_time()) {
-      std::vector<Id> fresh = lab_.neighbours(current);
-      std::erase_if(fresh, [&](Id id) { return id == current || tried_.contains(id); });
-      const Id next = race(current, fresh);
-      if (next == current) break;
-      current = next;
-    }
-    return current;
-  }
-
   // In heats that fit in memory, each against the leader so far. Only the winner stays entered.
   Id race(Id leader, const std::vector<Id>& challengers) {
     for (auto next = challengers.begin(); next != challengers.end() && lab_.has_time();) {
@@ -97,6 +90,18 @@ class Search {
       revive(leader);
     }
     return leader;
+  }
+
+ private:
+  Id improve(Id current) {
+    while (lab_.has_time()) {
+      std::vector<Id> fresh = lab_.neighbours(current);
+      std::erase_if(fresh, [&](Id id) { return id == current || tried_.contains(id); });
+      const Id next = race(current, fresh);
+      if (next == current) break;
+      current = next;
+    }
+    return current;
   }
 
   // Enters the leader, or if it has dropped out, the best so far in its place.
@@ -119,6 +124,7 @@ class Search {
     for (std::size_t round = 0; std::ranges::any_of(heat, undecided) && lab_.has_time(); ++round) {
       if (!run_round(leader, heat, round)) break;
       drop_losers(heat);
+      if (is_walkover(heat)) break;
     }
     Id winner = leader;
     const double base = scores_[leader];
@@ -177,6 +183,10 @@ class Search {
 };
 
 }  // namespace
+
+Id race(Lab& lab, Id start, const std::vector<Id>& challengers) {
+  return Search(lab, start).race(start, challengers);
+}
 
 Id search(Lab& lab, Id start, const std::vector<Id>& families) {
   return Search(lab, start).run(start, families);

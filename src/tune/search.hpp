@@ -32,6 +32,10 @@ class Lab {
   virtual void scored(Id id, const Speedup& speedup) = 0;
 };
 
+/// The fastest of them all, which may still be entered. That is `start` unless another is clearly
+/// so.
+[[nodiscard]] Id race(Lab& lab, Id start, const std::vector<Id>& challengers);
+
 /// Races the `families` against `start`, then improves the best few one setting at a time.
 /// Returns the fastest, which may still be entered. That is `start` unless another is clearly so.
 [[nodiscard]] Id search(Lab& lab, Id start, const std::vector<Id>& families);

@@ -6,9 +6,13 @@
 #include <ortwise/error.hpp>
 
 #include "engine/configuration.hpp"
+#include "engine/tunable_entries.hpp"
+#include "graph/passes.hpp"
+#include "graph/recipe.hpp"
 #include "hardware/cpu.hpp"
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
+#include "runtime/runtime.hpp"
 
 namespace ortwise::tuning {
 namespace {
@@ -21,9 +25,62 @@ void add_once(std::vector<Candidate>& list, Candidate candidate) {
   if (std::ranges::count(list, candidate) == 0) list.push_back(std::move(candidate));
 }
 
+// In its stage, at its place in the list of all passes.
+void add_pass(Recipe& recipe, const Pass& pass) {
+  if (graph::has_pass(recipe, pass.name)) return;
+  const auto spec_of = [](const Pass& item) { return &graph::pass_named(item.name); };
+  auto& stage = spec_of(pass)->stage == graph::Stage::before ? recipe.before : recipe.after;
+  stage.insert(std::ranges::upper_bound(stage, spec_of(pass), {}, spec_of), pass);
+}
+
+std::vector<Pass> passes_for(const Candidate& candidate, const Recipe& offered) {
+  // They were found in the model, and a variant's graph is another.
+  if (!candidate.variant.empty()) return {};
+  std::vector<Pass> passes = offered.before;
+  if (engine::traits_of(candidate).cpu_only) {
+    passes.insert(passes.end(), offered.after.begin(), offered.after.end());
+  }
+  return passes;
+}
+
 }  // namespace
 
+Candidate Space::with_exact_passes(Candidate candidate) const {
+  for (const Pass& pass : passes_for(candidate, model_.exact_passes)) {
+    add_pass(candidate.recipe, pass);
+  }
+  return candidate;
+}
+
+std::vector<Candidate> Space::with_other_passes(const Candidate& candidate) const {
+  std::vector<Candidate> list;
+  for (const Pass& pass : passes_for(candidate, model_.exact_passes)) {
+    Recipe& recipe = list.emplace_back(candidate).recipe;
+    if (std::erase(recipe.before, pass) + std::erase(recipe.after, pass) == 0) {
+      add_pass(recipe, pass);
+    }
+  }
+  return list;
+}
+
+std::vector<Candidate> Space::with_other_entries(const Candidate& candidate) const {
+  if (how_.objective == Objective::memory) return {};
+  const auto phase =
+      how_.objective == Objective::startup ? engine::Phase::opening : engine::Phase::running;
+  const int release = runtime::minor_version(host::runtime_of(machine_, candidate).version);
+  std::vector<Candidate> list;
+  for (const auto& [key, value] :
+       engine::tunable_entries(model_.info, candidate.settings, release, phase)) {
+    if (candidate.settings.entries.contains(key)) continue;
+    list.emplace_back(candidate).settings.entries[key] = value;
+  }
+  return list;
+}
+
 bool Space::admits(const Candidate& candidate) const {
+  if (!leeway_.recipes && !request_.recipe && graph::reduces_precision(candidate.recipe)) {
+    return false;
+  }
   return leeway_.all || candidate.providers.front().name == leeway_.provider ||
          !reduces_precision(candidate);
 }
@@ -131,6 +188,13 @@ std::vector<int> Space::thread_counts() const {
 
 std::vector<Candidate> Space::neighbours(const Candidate& candidate) const {
   std::vector<Candidate> list = with_other_options(candidate);
+  const auto add_all = [&](const std::vector<Candidate>& others) {
+    for (const Candidate& other : others) {
+      if (other != candidate) add_once(list, other);
+    }
+  };
+  const bool on_cpu = engine::traits_of(candidate).cpu_only;
+  add_all({with_exact_passes(candidate)});
   // An unset value stands for the default, so that no candidate has two spellings.
   const auto vary = [&]<class T>(std::optional<T> SessionSettings::* setting,
                                  const std::vector<std::optional<T>>& values) {
@@ -150,13 +214,15 @@ std::vector<Candidate> Space::neighbours(const Candidate& candidate) const {
       if (other != candidate) add_once(list, std::move(other));
     }
   }
-  const bool on_cpu = engine::traits_of(candidate).cpu_only;
+  // Another provider may compile for minutes, so it gets the passes all together or not at all.
+  if (on_cpu) add_all(with_other_passes(candidate));
   if (candidate.settings.intra_op_threads > 1) {
     vary(&SessionSettings::spinning, {std::nullopt, Spinning::never, Spinning::always});
   }
   // A provider that compiles may do better with the graph as its author wrote it.
   vary(&SessionSettings::optimization,
        {std::nullopt, on_cpu ? Optimization::extended : Optimization::none, Optimization::basic});
+  if (on_cpu) add_all(with_other_entries(candidate));
   if (on_cpu) vary(&SessionSettings::memory_pattern, {std::nullopt, false});
   if (how_.objective == Objective::memory) vary(&SessionSettings::cpu_arena, {std::nullopt, false});
   return list;

@@ -1,8 +1,42 @@
 #include "tune/summary.hpp"
 
+#include <algorithm>
+#include <functional>
+#include <span>
+
 #include <fmt/core.h>
 
 namespace ortwise::tuning {
+namespace {
+
+// Errors do not add up as times do, so a sum has none.
+LayerRow sum_row(std::string name, std::span<const Layer> layers) {
+  double before_ms = 0;
+  double after_ms = 0;
+  for (const Layer& layer : layers) {
+    before_ms += layer.before_ms;
+    after_ms += layer.after_ms;
+  }
+  return {std::move(name), "", ms_text(before_ms), ms_text(after_ms), "", ""};
+}
+
+}  // namespace
+
+std::vector<LayerRow> layer_rows(std::vector<Layer> layers, std::size_t most) {
+  if (layers.empty()) return {};
+  std::ranges::stable_sort(layers, std::greater(), &Layer::before_ms);
+  const std::size_t shown = std::min(most, layers.size());
+  std::vector<LayerRow> rows;
+  for (const Layer& layer : std::span(layers).first(shown)) {
+    rows.push_back({layer.name, layer.op, ms_text(layer.before_ms), ms_text(layer.after_ms),
+                    layer.arithmetic, error_text(layer.error)});
+  }
+  if (const auto rest = std::span(layers).subspan(shown); !rest.empty()) {
+    rows.push_back(sum_row(fmt::format("{} more", rest.size()), rest));
+  }
+  rows.push_back(sum_row("total", layers));
+  return rows;
+}
 
 std::string ms_text(std::optional<double> ms) {
   if (!ms) return "-";

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <ortwise/tune.hpp>
 
@@ -10,6 +12,11 @@ namespace ortwise::tuning {
 
 /// "1.42x faster (1.38 to 1.45): 5.1 ms down to 3.6 ms", or that the untuned choice stays.
 [[nodiscard]] std::string headline(const TuneResult& result);
+
+/// Name, operator, milliseconds before and after, arithmetic and error.
+using LayerRow = std::array<std::string, 6>;
+/// Up to `most` of the layers that took longest, then the rest together, then the totals.
+[[nodiscard]] std::vector<LayerRow> layer_rows(std::vector<Layer> layers, std::size_t most);
 
 /// Each gives "-" for what is unset.
 [[nodiscard]] std::string ms_text(std::optional<double> ms);

@@ -6,7 +6,9 @@
 #include <fmt/chrono.h>
 #include <fmt/core.h>
 
+#include "engine/recipes.hpp"
 #include "engine/specialise.hpp"
+#include "graph/recipe.hpp"
 #include "hardware/cpu.hpp"
 #include "host/devices.hpp"
 #include "model/model.hpp"
@@ -26,6 +28,11 @@ constexpr std::size_t rounds_when_stopping = 10;
 constexpr double hopeless_speedup = 0.25;
 // What Ctrl-C leaves for confirming the best so far.
 constexpr double stopping_ms = 10000;
+// Shares of the budget and of the search's time.
+constexpr double share_for_finding_passes = 0.15;
+constexpr double share_for_exact_passes = 0.4;
+// From here on a round is long enough to be steady, and fewer will confirm a gain.
+constexpr double slow_round_ms = 200;
 
 void validate(const TuneOptions& how) {
   if (how.callers < 1 || !(how.budget.count() > 0) || how.memory_limit == 0U) {
@@ -52,7 +59,12 @@ std::vector<Model> open_variants(const Model& model, const TuneOptions& how) {
 Leeway leeway(const Model& model, const Options& options, const Candidate& untuned) {
   return {options.tolerance > trial::base_tolerance(false) ||
               trial::has_reduced_precision(model.info(), false),
-          engine::traits_of(untuned).reduces_precision ? untuned.providers.front().name : ""};
+          engine::traits_of(untuned).reduces_precision ? untuned.providers.front().name : "",
+          options.tolerance.value_or(1) >= trial::least_tolerance_for_reduced_recipe};
+}
+
+bool is_model_on_cpu(const Candidate& candidate) {
+  return engine::traits_of(candidate).cpu_only && candidate.variant.empty();
 }
 
 class Tuner {
@@ -67,7 +79,7 @@ class Tuner {
         reference_(model, context_->cpu, options_),
         workload_(make_workload(model, options_, how, context_->request.settings, reference_)),
         space_(context_->machine, context_->request, how,
-               leeway(model, options, untuned_.candidate)),
+               leeway(model, options, untuned_.candidate), {model.info(), find_exact_passes()}),
         lab_(model, options_, how, space_, workload_, reference_, clock_) {}
 
   TuneResult run() {
@@ -83,6 +95,28 @@ class Tuner {
 
  private:
   [[nodiscard]] double budget_ms() const { return how_.budget.count() * 1000; }
+
+  Recipe find_exact_passes() {
+    if (context_->request.recipe || model_.impl().ort_format) return {};
+    try {
+      trial::RemoteEngine worker(options_, 0);
+      const double ends_ms = clock_.ms() + std::max(2000.0, share_for_finding_passes * budget_ms());
+      worker.limit([&] { return clock_.ms() > ends_ms || how_.stop.stop_requested(); }, 0);
+      Recipe passes = worker.exact_passes(model_, context_->cpu);
+      const auto overrides = [&](const Load& load) {
+        return engine::feeds_frozen_weight(model_, passes, load.inputs);
+      };
+      if (std::ranges::any_of(workload_.loads, overrides)) {
+        std::erase(passes.before, Pass{std::string(graph::freeze_weights_name)});
+      }
+      return passes;
+    } catch (const Error& error) {
+      notes_.push_back(fmt::format("no pass was tried: {}: {}", error.message(), error.cause()));
+    } catch (const worker::Lost& lost) {
+      notes_.push_back(fmt::format("no pass was tried: {}", lost.what()));
+    }
+    return {};
+  }
 
   [[noreturn]] void throw_untuned_failed() {
     const trial::Verdict& verdict = *lab_.arms()[untuned_id].verdict;
@@ -120,12 +154,74 @@ class Tuner {
     const double enter_ms = entering.ms();
     const Stopwatch round;
     if (!lab_.measure(untuned_id)) throw_untuned_failed();
+    const double round_ms = round.ms();
+    const double rounds = round_ms > slow_round_ms ? 12 : 20;
     const double sides = std::ranges::any_of(workload_.loads, &Load::hot) ? 3 : 2;
-    const double needed_ms = sides * ((2 * enter_ms) + (20 * round.ms()));
+    const double needed_ms = sides * ((2 * enter_ms) + (rounds * round_ms));
     search_ends_ms_ = budget_ms() - std::min(needed_ms, 0.4 * budget_ms());
   }
 
+  [[nodiscard]] std::vector<Candidate> allowed_families() const {
+    std::vector<Candidate> families = space_.families();
+    std::erase_if(families, [&](const Candidate& candidate) {
+      return !host::can_drive(options_.requirement, context_->machine.host, candidate.providers[0]);
+    });
+    return families;
+  }
+
+  // The untuned choice if it is the CPU. Unset if the request rules the CPU out.
+  [[nodiscard]] std::optional<Candidate> cpu_to_rewrite() const {
+    std::vector<Candidate> list = allowed_families();
+    list.insert(list.begin(), untuned_.candidate);
+    const auto found = std::ranges::find_if(list, is_model_on_cpu);
+    return found == list.end() ? std::nullopt : std::optional(*found);
+  }
+
+  Id race_until(double ends_ms, Id leader, const std::vector<Candidate>& challengers) {
+    std::vector<Id> ids;
+    ids.reserve(challengers.size());
+    for (const Candidate& candidate : challengers) ids.push_back(lab_.add(candidate));
+    std::erase(ids, untuned_id);
+    lab_.begin(ends_ms, how_.stop, {}, lab_.arms()[leader].speedup->value);
+    return race(lab_, leader, ids);
+  }
+
+  // Changing the model gains far more than any setting, so it comes first. Gives the leader.
+  Id race_exact_passes(const Candidate& cpu) {
+    const Candidate all = space_.with_exact_passes(cpu);
+    if (all == cpu) return untuned_id;
+    const double began_ms = clock_.ms();
+    const Id leader = race_until(search_ends_ms_, untuned_id, {all});
+    const double took_ms = clock_.ms() - began_ms;
+    const double ends_ms = began_ms + (share_for_exact_passes * (search_ends_ms_ - began_ms));
+    const std::vector<Candidate> fewer = space_.with_other_passes(all);
+    // If they lose together, one may be spoiling the rest. If they win, dropping one gains little,
+    // and a slow model leaves that to the general search.
+    const bool worth_it =
+        leader == untuned_id
+            ? cpu == untuned_.candidate
+            : clock_.ms() + (took_ms * static_cast<double>(fewer.size())) < ends_ms;
+    return worth_it ? race_until(ends_ms, leader, fewer) : leader;
+  }
+
+  // Every release of the CPU provider gets the recipe that leads.
+  std::vector<Id> families_beside(Id leader) {
+    const Candidate leading = lab_.arms()[leader].candidate;
+    std::vector<Id> ids;
+    // A provider that the recipe has beaten may still catch up by its options.
+    if (leader != untuned_id && !is_model_on_cpu(untuned_.candidate)) ids.push_back(untuned_id);
+    for (Candidate& candidate : allowed_families()) {
+      if (is_model_on_cpu(candidate) && is_model_on_cpu(leading)) candidate.recipe = leading.recipe;
+      const Id id = lab_.add(candidate);
+      if (std::ranges::count(ids, id) == 0) ids.push_back(id);
+    }
+    return ids;
+  }
+
   Lineup find_winners() {
+    const std::optional<Candidate> cpu = cpu_to_rewrite();
+    const Id leader = cpu ? race_exact_passes(*cpu) : untuned_id;
+
     // A hot shape gets twice the general stage's time, and what one stage leaves goes to the rest.
     double shares =
         1 + (2 * static_cast<double>(std::ranges::count(workload_.loads, true, &Load::hot)));
@@ -133,14 +229,9 @@ class Tuner {
       const double part = share / std::exchange(shares, shares - share);
       return clock_.ms() + (part * (search_ends_ms_ - clock_.ms()));
     };
-    std::vector<Id> families;
-    for (const Candidate& candidate : space_.families()) {
-      if (host::can_drive(options_.requirement, context_->machine.host, candidate.providers[0])) {
-        families.push_back(lab_.add(candidate));
-      }
-    }
-    lab_.begin(stage_end(1), how_.stop);
-    Lineup winners{search(lab_, untuned_id, families)};
+    std::vector<Id> families = families_beside(leader);
+    lab_.begin(stage_end(1), how_.stop, {}, lab_.arms()[leader].speedup->value);
+    Lineup winners{search(lab_, leader, families)};
     cut_short_ = !lab_.has_time();
 
     families.insert(families.begin(), winners.general);
@@ -251,6 +342,7 @@ class Tuner {
       result.baseline_bytes = static_cast<std::uint64_t>(confirmed.untuned.cost);
       result.best_bytes = static_cast<std::uint64_t>(confirmed.best.cost);
     }
+    result.notes = notes_;
     const auto note = [&](bool applies, const char* text) {
       if (applies) result.notes.emplace_back(text);
     };
@@ -305,6 +397,7 @@ class Tuner {
   Options options_;
   trial::Reference reference_;
   Workload workload_;
+  std::vector<std::string> notes_;
   Space space_;
   WorkerLab lab_;
 

@@ -233,6 +233,8 @@ std::vector<Id> WorkerLab::neighbours(Id id) {
   // The general engine has had its turn.
   if (load_ && arms_[id].candidate.shapes.empty()) return ids;
   for (const Candidate& other : space_.neighbours(arms_[id].candidate)) ids.push_back(add(other));
+  // One with a score has lost already, if only in an earlier stage.
+  std::erase_if(ids, [&](Id other) { return arms_[other].speedup.has_value(); });
   return ids;
 }
 

@@ -98,6 +98,14 @@ TEST(Search, DropsLosersEarly) {
   EXPECT_GE(lab.measured[3], 7);
 }
 
+TEST(Search, ALoneChallengerFarAheadNeedsFewRoundsAndIsNotImproved) {
+  ScriptedLab lab({10, 5, 1});
+  lab.links = {{1, {2}}};
+  EXPECT_EQ(race(lab, 0, {1}), 1U);
+  EXPECT_EQ(lab.measured[1], 4);
+  EXPECT_EQ(lab.measured[2], 0);
+}
+
 TEST(Search, NeverTimesAWrongAnswerAndNeverPicksACrash) {
   ScriptedLab lab({10, 1, 2, 9});
   lab.wrong = {1};
