@@ -24,9 +24,9 @@ def test_a_recipe_serves_and_a_weight_can_be_overridden_between_calls(layers):
     for seed in range(10):
         assert is_ours(error_of(session, layers, rows(3, seed)))
         assert error_of(session, layers, {**rows(3), "W1": np.eye(256, dtype=np.float32)}) < 1e-6
-    assert session.report.verification.basis == "real"
-    again = ortwise.InferenceSession(layers, recipe=session.report.recipe)
-    assert again.report.warm_start and "kernels (all int16)" in str(again.report)
+    assert session.report().verification.basis == "real"
+    again = ortwise.InferenceSession(layers, recipe=session.report().recipe)
+    assert again.report().warm_start and "kernels (all int16)" in str(again.report())
     with pytest.raises(ortwise.Error, match="hard-swish"):
         ortwise.InferenceSession(layers, recipe={"before": ["hardswish"]})
 
@@ -44,5 +44,5 @@ def test_the_tuner_holds_a_recipe_and_its_plan_serves(layers):
     result = ortwise.tune(layers, recipe=KERNELS, threads=1, budget=3)
     assert "kernels" in names(result.best.recipe) and result.layers == []
     session = ortwise.InferenceSession(layers)
-    assert (session.report.source, session.report.recipe) == ("plan", result.best.recipe)
+    assert (session.report().source, session.report().recipe) == ("plan", result.best.recipe)
     assert is_ours(error_of(session, layers, rows(9)))
