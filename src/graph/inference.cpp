@@ -103,6 +103,7 @@ class Inference {
       for (const Value* input : node.inputs) first = broadcast(first, shape(input, depth));
       return first;
     }
+    if (node.is("Shape") && node.attributes.empty()) return Shape{rank(*first)};
     if (node.is("Expand")) return broadcast(first, elements(node.input(1), depth));
     if (node.is("Unsqueeze")) return unsqueezed(*first, axes_of(node));
     if (node.is("Squeeze")) return squeezed(*first, axes_of(node));

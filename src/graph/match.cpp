@@ -56,7 +56,9 @@ Value* add_with_axis(Graph& graph, const char* op, Value* value, std::int64_t ax
 }  // namespace
 
 Value* source(Value* value) {
-  while (Value* earlier = copied_from(value)) value = earlier;
+  // A broken model may have a cycle.
+  for (int step = 0; step < 256 && copied_from(value) != nullptr; ++step)
+    value = copied_from(value);
   return value;
 }
 

@@ -84,14 +84,17 @@ std::size_t count_of(const Model& model, const std::string& op) {
 
 void expect_same_answers(const Model& original, const Model& changed, const Inputs& inputs,
                          double tolerance) {
-  const std::vector<Tensor> want = BareSession(original).run(inputs);
-  const std::vector<Tensor> got = BareSession(changed).run(inputs);
-  ASSERT_EQ(got.size(), want.size());
-  for (std::size_t i = 0; i < want.size(); ++i) {
-    const std::string& name = original.info().outputs[i].name;
-    SCOPED_TRACE("output " + name);
-    EXPECT_EQ(changed.info().outputs[i].name, name);
-    expect_close(want[i], got[i], tolerance);
+  for (const char* runtime : {"cpu", "oldest"}) {
+    SCOPED_TRACE(runtime);
+    const std::vector<Tensor> want = BareSession(original, {.runtime = runtime}).run(inputs);
+    const std::vector<Tensor> got = BareSession(changed, {.runtime = runtime}).run(inputs);
+    ASSERT_EQ(got.size(), want.size());
+    for (std::size_t i = 0; i < want.size(); ++i) {
+      const std::string& name = original.info().outputs[i].name;
+      SCOPED_TRACE("output " + name);
+      EXPECT_EQ(changed.info().outputs[i].name, name);
+      expect_close(want[i], got[i], tolerance);
+    }
   }
 }
 

@@ -12,7 +12,8 @@
 
 #include "support/graphs.hpp"
 
-// Holds a pass against the unchanged graph, on a real runtime with optimisation off:
+// Holds a pass against the unchanged graph, on the newest and the oldest real runtime, with
+// optimisation off:
 //
 //   for_each_case(50, [](Dice& dice) {
 //     const Graph graph = ...;

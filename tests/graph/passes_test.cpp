@@ -227,6 +227,35 @@ TEST(Passes, ReachIntoBranchesAndFunctions) {
   }
 }
 
+TEST(Passes, LeaveANodeWhoseAttributeTheCallerGives) {
+  const auto call = [](const Attribute& dilations) {
+    Graph body;
+    body.input("a", f32, {}).node("Constant", {}, {"w"}, {{"value", Dice(0).floats({2, 2, 4})}});
+    body.node("ConvTranspose", {"a", "w"}, {"b"}, {{"strides", Ints{2}}, dilations})
+        .output("b", f32);
+    Net net(17, of_rank(3));
+    net.graph.function("local", "Up", body).node("Up", {"x"}, {"y"}, {{"gap", Ints{2}}}, "local");
+    return net.give("y");
+  };
+  Attribute dilations("dilations", Ints{1});
+  expect_rewritten(call(dilations), {"conv-transpose-as-conv"}, {{"x", Dice(0).floats({1, 2, 5})}});
+  dilations = {"dilations", Ints{}};
+  dilations.bytes += "\xaa\x01\x03gap";  // Field 21, ref_attr_name.
+  expect_left_alone(call(dilations), {"conv-transpose-as-conv"});
+}
+
+TEST(Passes, ComeToAnEndInAModelWithACycle) {
+  Net net;
+  net.graph.node("Identity", {"b"}, {"a"}).node("Identity", {"a"}, {"b"});
+  net.graph.node("Relu", {"d"}, {"c"}).node("Relu", {"c"}, {"d"});
+  net.give(net.op("Mul", {"a", net.op("Tanh", {net.op("Gather", {"c", "x"})})}));
+  const Model model = Model::from_bytes(net.graph.bytes());
+  for (const graph::PassSpec& spec : graph::all_passes()) {
+    if (spec.stage != graph::Stage::before) continue;
+    EXPECT_EQ(rewritten(model, {{std::string(spec.name)}}).changes, 0);
+  }
+}
+
 std::string any_gelu(Net& net, Dice& dice, float cubic = 0.044715F, float half = 0.5F) {
   const auto times = [&](const std::string& a, const std::string& b) {
     return net.either(dice, "Mul", a, b);
@@ -605,7 +634,9 @@ TEST(Conv1dAs2d, KeepsTheAnswerOfOneLayer) {
     }
     std::string x = "x";
     if (net.opset >= 11 && dice.flip()) {
-      x = net.op("Pad", {x, net.ints({0, 0, dice.between(0, 3), 0, 0, dice.between(0, 3)})});
+      const Ints pads{0, 0, dice.between(0, 3), 0, 0, dice.between(0, 3)};
+      x = net.op("Pad", {x, net.ints(pads)},
+                 {{"mode", dice.pick({"constant", "edge", "reflect"})}});
     }
     net.give(layer.add(net, dice, x, attributes));
     expect_weight_names_kept(expect_rewritten(net.graph, {"conv1d-as-2d"}, layer.inputs(dice)));
@@ -655,6 +686,26 @@ TEST(Conv1dAs2d, ReturnsTo1dForOtherReadersAndRanks) {
     inputs.push_back({"other", dice.floats(dice.pick<Shape>({{}, {layer.outs, 1}, {2, 1, 1, 1}}))});
     expect_rewritten(net.graph, {"conv1d-as-2d"}, inputs);
   });
+}
+
+TEST(Conv1dAs2d, KeepsAResidualBlockAfterAShuffleIn2d) {
+  Dice dice(0);
+  Net net(17, of_rank(3));
+  const std::string up = net.op("ConvTranspose", {"x", net.weight(dice.floats({2, 2, 4}))},
+                                {{"strides", Ints{2}}, {"pads", Ints{1, 1}}});
+  const std::string active = net.op("LeakyRelu", {up});
+  const auto conv = [&] { return net.op("Conv", {active, net.weight(dice.floats({2, 2, 1}))}); };
+  net.give(net.op("Sub", {net.op("Add", {conv(), up}), conv()}));
+  const Model model = Model::from_bytes(net.graph.bytes());
+  const Model changed = rewritten(model, {{"conv-transpose-as-conv"}, {"conv1d-as-2d"}}).model;
+  expect_same_answers(model, changed, {{"x", dice.floats({2, 2, 5})}});
+  // One before the shuffle, and one at the end.
+  EXPECT_EQ(count_of(changed, "Squeeze"), 2);
+  graph::Document document(changed);
+  for (const graph::Node* node : document.main().nodes()) {
+    if (!node->is("LeakyRelu")) continue;
+    EXPECT_EQ(node->input(0)->producer->op, "Unsqueeze");
+  }
 }
 
 TEST(Conv1dAs2d, LeavesOtherConvolutions) {

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/tensors.hpp"
+#include "graph/inference.hpp"
 #include "graph/match.hpp"
 
 // ONNX Runtime has its blocked layout only for 2-D convolutions, so a 1-D one gets a height of 1:
@@ -17,6 +18,16 @@ bool is_conv1d(const Node& node) {
   const Weight* weight = node.is("Conv") ? constant(node.input(1)) : nullptr;
   return weight != nullptr && weight->dtype() == DType::float32 && weight->shape().size() == 3 &&
          node.input(0) != nullptr && node.get("pads", Shape(2)).size() == 2;
+}
+
+// Such a node is better after the Unsqueeze, where it can be fused with what reads it.
+bool is_activation_for_convs(const Graph& graph, const Value& x) {
+  const Node* node = x.producer;
+  return node != nullptr && node->graph == &graph && node->inputs.size() == 1 &&
+         is_elementwise(*node) && !x.is_output &&
+         std::ranges::all_of(x.readers, [&](const Node* reader) {
+           return is_conv1d(*reader) && reader->input(0) == &x;
+         });
 }
 
 Value* add_tall_weight(Graph& graph, const Value* value) {
@@ -90,7 +101,10 @@ class Lifter {
       if (const Weight* weight = constant(x)) {
         return weight->dtype() == DType::float32 && weight->shape().size() <= 3;
       }
-      return x == nullptr || squeezed_.contains(x) || unsqueezed_.contains({&graph, source(x)});
+      if (x == nullptr || squeezed_.contains(x) || unsqueezed_.contains({&graph, source(x)}))
+        return true;
+      const auto shape = shape_of(x);
+      return shape && shape->size() == 3;
     };
     if (!std::ranges::all_of(inputs, can_follow)) return nullptr;
     for (Value*& x : inputs) {
@@ -106,9 +120,14 @@ class Lifter {
   // `x` must have three axes.
   Value* tall(Graph& graph, Value* x) {
     if (squeezed_.contains(x)) return squeezed_[x];
-    Value*& made = unsqueezed_[{&graph, source(x)}];
-    if (made == nullptr) made = add_unsqueeze(graph, source(x), height);
-    return made;
+    x = source(x);
+    Value*& made = unsqueezed_[{&graph, x}];
+    if (made != nullptr) return made;
+    if (is_activation_for_convs(graph, *x)) {
+      const Node& node = *x->producer;
+      return made = graph.add(node.op, {tall(graph, node.input(0))}, node.attributes, node.domain);
+    }
+    return made = add_unsqueeze(graph, x, height);
   }
 
   // From values with three axes to their forms with four.

@@ -13,7 +13,7 @@ constexpr std::size_t most_elements = std::size_t{1} << 20;
 
 // The weight that a table comes from, through what this pass has moved onto it.
 const Weight* table_behind(const Value* value) {
-  while (value != nullptr && constant(value) == nullptr) {
+  for (int step = 0; step < 16 && value != nullptr && constant(value) == nullptr; ++step) {
     const Node* node = value->producer;
     if (node == nullptr || !is_elementwise(*node)) return nullptr;
     value = nullptr;

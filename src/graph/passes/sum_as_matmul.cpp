@@ -7,20 +7,23 @@ namespace ortwise::graph {
 namespace {
 
 constexpr std::int64_t fewest_rows = 8;
-constexpr std::int64_t most_rows = 1 << 16;
 
 Value* sum_as_matmul(Graph& graph, Node& node) {
-  if (!node.is("ReduceSum")) return nullptr;
+  if (!node.is("ReduceSum") || graph.opset() < 8) return nullptr;
   Value* x = node.input(0);
   const auto shape = shape_of(x);
   if (!shape || shape->size() < 3 || dtype_of(x) != DType::float32) return nullptr;
   const std::int64_t axis = std::ssize(*shape) - 2;
   if (axes_of(node) != Shape{axis} && axes_of(node) != Shape{-2}) return nullptr;
   const std::int64_t rows = (*shape)[shape->size() - 2];
-  if (rows < fewest_rows || rows > most_rows) return nullptr;
+  if (rows < fewest_rows) return nullptr;
 
-  const std::vector<float> ones(static_cast<std::size_t>(rows), 1);
-  Value* sum = graph.add("MatMul", {graph.add_weight("ones", Tensor::from(ones, {1, rows})), x});
+  // ONNX Runtime 1.19's MatMul cannot broadcast against an empty batch, so Expand does.
+  Value* batch = add_slice(graph, graph.add("Shape", {x}), {0}, {axis}, {0});
+  Value* sizes =
+      graph.add("Concat", {batch, add_integers(graph, {1, rows})}, {{"axis", std::int64_t{0}}});
+  Value* one = graph.add_weight("one", Tensor::from(std::vector{1.0F}, {}));
+  Value* sum = graph.add("MatMul", {graph.add("Expand", {one, sizes}), x});
   return node.integer("keepdims", 1) != 0 ? sum : add_squeeze(graph, sum, axis);
 }
 
