@@ -198,9 +198,10 @@ std::vector<Node*> Graph::nodes() const {
         continue;
       }
       state = State::open;
-      const std::vector<Value*> values = node->reads();
-      for (auto value = values.rbegin(); value != values.rend(); ++value) {
-        Node* from = (*value)->producer;
+      std::vector<Value*> values = node->reads();
+      std::ranges::reverse(values);
+      for (const Value* value : values) {
+        Node* from = value->producer;
         if (from == nullptr || from->graph != this) continue;
         if (states[from->links.place] == State::unseen) stack.push_back(from);
       }

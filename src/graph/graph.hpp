@@ -123,7 +123,7 @@ struct Node {
 
   [[nodiscard]] const Attribute* attribute(std::string_view key) const;
   template <class T>
-  [[nodiscard]] T get(std::string_view key, T otherwise) const {
+  [[nodiscard]] T get(std::string_view key, const T& otherwise) const {
     const Attribute* found = attribute(key);
     const T* content = found != nullptr ? std::get_if<T>(&found->content) : nullptr;
     return content != nullptr ? *content : otherwise;
@@ -231,7 +231,7 @@ class Graph {
   friend struct Node;
 
   Value* add_value(std::string value_name);
-  Node& add_node(Node node);
+  Node& add_node(Node made);
   void set_name(Value* value, std::string value_name);
   void take_over(Value* old, Value* with);
   [[nodiscard]] bool sees(const Value* value) const;

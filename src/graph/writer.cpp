@@ -441,7 +441,8 @@ class Writer {
       out.number(TensorProto::data_type, static_cast<int>(source.dtype));
     }
     Message(source.encoded).each_field([&](Field field, std::string_view bytes) {
-      if (!holds_elements(field) && !(name && field == TensorProto::name)) out.copy(bytes);
+      const bool is_renamed = name && field == TensorProto::name;
+      if (!holds_elements(field) && !is_renamed) out.copy(bytes);
     });
     if (name) out.text(TensorProto::name, *name);
     if (moves_out) {
