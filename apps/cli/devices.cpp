@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/overwriting.hpp"
 #include "hardware/capture.hpp"
 #include "host/devices.hpp"
 #include "host/host_file.hpp"
@@ -173,6 +174,7 @@ int judge_files(const Requirement& requirement, const std::vector<std::string>& 
 }
 
 void capture(const Flags& flags) {
+  expect_safe_capture(flags.capture, flags.sysroot);
   const bool is_live = flags.sysroot.empty();
   auto files = hardware::capture(is_live ? hardware::Root::live() : hardware::Root(flags.sysroot));
   // Driver libraries cannot be replayed, so what they led to is kept for the reader.

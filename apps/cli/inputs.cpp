@@ -100,7 +100,7 @@ Inputs read_flag(const Model& model, const std::string& flag) {
   const std::size_t equals = end_of_name(model.info(), flag);
   std::optional<std::string> name;
   if (equals != std::string::npos) name = flag.substr(0, equals);
-  const std::string file = name ? flag.substr(equals + 1) : flag;
+  const std::string file = input_file(model, flag);
   if (file.empty()) {
     throw Error(ErrorCode::usage, fmt::format("--input cannot be '{}'", flag), "it names no file",
                 "write it as NAME=FILE.npy, or FILE.npz");
@@ -123,6 +123,11 @@ std::string element_text(const Tensor& tensor, std::size_t index) {
   if (dtype == DType::boolean) return element_at(tensor, index) != 0 ? "true" : "false";
   if (is_floating(dtype)) return fmt::format("{:.4g}", element_at(tensor, index));
   return is_integer(dtype) ? fmt::format("{:.0f}", element_at(tensor, index)) : "?";
+}
+
+std::string input_file(const Model& model, const std::string& flag) {
+  const std::size_t equals = end_of_name(model.info(), flag);
+  return equals == std::string::npos ? flag : flag.substr(equals + 1);
 }
 
 GivenInputs read_inputs(const Model& model, const std::vector<std::string>& flags) {

@@ -21,6 +21,9 @@ struct GivenInputs {
 /// Reads --input flags. Converts float64 to float32, and between integer types, if values fit.
 [[nodiscard]] GivenInputs read_inputs(const Model& model, const std::vector<std::string>& flags);
 
+/// The file or folder that an --input flag names.
+[[nodiscard]] std::string input_file(const Model& model, const std::string& flag);
+
 struct FirstRun {
   model::Completed completed;
   Outputs outputs;

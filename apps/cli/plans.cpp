@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/overwriting.hpp"
 #include "plans/exported.hpp"
 #include "plans/shelf.hpp"
 
@@ -119,6 +120,7 @@ int export_to(Flags flags) {
   if (flags.output.empty() && lower(flags.which).ends_with(".json")) {
     std::swap(flags.which, flags.output);
   }
+  if (!flags.output.empty()) expect_safe_export(flags.output, flags.which);
   const auto list = chosen(flags.which);
   if (flags.output.empty()) {
     tell_of_unreadable(list);

@@ -10,6 +10,7 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model_flags.hpp"
+#include "cli/overwriting.hpp"
 #include "formats/numpy.hpp"
 #include "session/report.hpp"
 
@@ -31,16 +32,6 @@ void flatten(const std::string& name, const Value& value, formats::NamedTensors&
     if (value.kind() == ValueKind::map) part = i == 0 ? "keys" : "values";
     flatten(fmt::format("{}/{}", name, part), value.items()[i], tensors);
   }
-}
-
-// Before the run, which may take minutes.
-void expect_writable(const os::Path& file, const os::Path& model) {
-  std::error_code ignored;
-  if (equivalent(file, model, ignored)) {
-    throw Error(ErrorCode::usage, "cannot write " + file.string(), "it is the model",
-                "name a new .npz file");
-  }
-  const os::AtomicFile never_committed(file);
 }
 
 void save(const os::Path& file, const Outputs& outputs) {
@@ -99,7 +90,7 @@ Description describe(const ValueInfo& declared, const Value& value) {
 int run(const Flags& flags) {
   Options options = flags.options();
   const Model model = Model::open(flags.model);
-  if (!flags.output.empty()) expect_writable(flags.output, flags.model);
+  if (!flags.output.empty()) expect_safe_output(flags.output, flags, model);
   const GivenInputs given = read_inputs(model, flags.inputs);
   if (!given.inputs.empty()) options.samples = {given.inputs};
   const Session session = Session::open(model, options);

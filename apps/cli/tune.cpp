@@ -13,6 +13,7 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model_flags.hpp"
+#include "cli/overwriting.hpp"
 #include "model/data_files.hpp"
 #include "os/files.hpp"
 #include "os/interruption.hpp"
@@ -141,6 +142,7 @@ void print_result(const TuneResult& result) {
 int run(const Flags& flags) {
   Options options = flags.options();
   const Model model = Model::open(flags.model);
+  if (!flags.report.empty()) expect_safe_output(flags.report, flags, model, {}, flags.variants);
   options.samples = read_samples(model, flags.inputs);
   options.shapes.clear();
   TuneOptions how{.objective = parse_objective(flags),
@@ -150,8 +152,6 @@ int run(const Flags& flags) {
                   .progress = show_bar};
   if (flags.budget) how.budget = std::chrono::duration<double>(*flags.budget);
   if (flags.memory_limit) how.memory_limit = static_cast<std::uint64_t>(*flags.memory_limit) << 20U;
-  // Better to hear of a bad path now than after a minute.
-  if (!flags.report.empty()) os::AtomicFile(flags.report).write("x");
 
   const os::Interruption interruption;
   how.stop = interruption.token();

@@ -13,6 +13,7 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model_flags.hpp"
+#include "cli/overwriting.hpp"
 #include "formats/npy.hpp"
 #include "formats/numpy.hpp"
 #include "formats/wav.hpp"
@@ -136,6 +137,7 @@ int run(const Flags& flags) {
   const bool wav = names_wav(flags.output);
   Options options = flags.options();
   const Model model = Model::open(flags.model);
+  expect_safe_output(flags.output, flags, model, {flags.codes});
   const Tensor array = read_array(flags.codes);
   const Inputs given = read_inputs(model, flags.inputs).inputs;
   if (!given.empty()) options.samples = {given};

@@ -13,6 +13,9 @@ namespace ortwise::model {
 [[nodiscard]] Model::Impl::File find_external_data(const Model::Impl& model,
                                                    std::string_view location, std::uint64_t needed);
 
+/// Empty if there is none.
+[[nodiscard]] os::Path find_sidecar(const os::Path& model_file);
+
 /// Applies x.metadata.json, if there is one beside x.onnx. Throws bad_config.
 void apply_sidecar(const os::Path& model_file, ModelInfo& info);
 

@@ -20,7 +20,9 @@ Precision read_precision(const Json& value, std::string_view origin) {
   throw_bad_field(origin, "precision", "fp32, fp16, bf16 or int8", value);
 }
 
-// Empty if there is none. Windows and macOS would find it in any letter case, so all must.
+}  // namespace
+
+// Windows and macOS would find it in any letter case, so all must.
 os::Path find_sidecar(const os::Path& model_file) {
   constexpr std::string_view suffix = ".metadata.json";
   std::error_code ignored;
@@ -34,8 +36,6 @@ os::Path find_sidecar(const os::Path& model_file) {
   }
   return {};
 }
-
-}  // namespace
 
 void apply_sidecar(const os::Path& model_file, ModelInfo& info) {
   const os::Path file = find_sidecar(model_file);
