@@ -81,9 +81,13 @@ typedef struct ortwise_sample {
 
 /** Reads an .onnx or .ort file, without ONNX Runtime. */
 ortwise_status* ortwise_model_open(const char* path, ortwise_model** model);
-/** Copies the bytes. `data_folder` holds the model's external data, and may be NULL. */
+/** Copies the bytes. `data_folder` holds the model's external data, and may be NULL.
+ *  Nothing of its weights is written to disk. */
 ortwise_status* ortwise_model_from_bytes(const void* bytes, size_t size, const char* data_folder,
                                          ortwise_model** model);
+/** The same, but its weights may be written to the cache in the clear, for a faster next open. */
+ortwise_status* ortwise_model_from_cacheable_bytes(const void* bytes, size_t size,
+                                                   const char* data_folder, ortwise_model** model);
 /** Its inputs, outputs and metadata. */
 ortwise_status* ortwise_model_info(const ortwise_model* model, char** json);
 void ortwise_model_free(ortwise_model* model);

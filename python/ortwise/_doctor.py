@@ -41,7 +41,7 @@ def doctor(
 
     The smallest model that shows each wrong answer is written under `reduce_to`, if given.
     """
-    opened = None if model is None else open_model(model)
+    opened = None if model is None else open_model(model, None, options.get("cache_weights", False))
     native = native_options(options, opened, providers=providers)
     examine = (
         partial(_native.doctor, native)

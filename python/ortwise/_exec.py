@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from . import _exec_process
+from . import _exec_models, _exec_process
 from ._exec_child import KEEP_CPU_VARIABLE
 from ._exec_record import FOLDER_VARIABLE
 from ._exec_tune import say, tune_recordings
@@ -82,11 +82,11 @@ def main(words: list[str]) -> NoReturn:
     if not flags.tune:
         _exec_process.become(command, environment)
     try:
-        with _exec_process.private_folder() as folder:
+        with _exec_process.private_folder() as folder, _exec_models.receiving(folder) as models:
             environment[FOLDER_VARIABLE] = os.fspath(folder)
             status, must_end = _exec_process.run(command, environment)
             if not must_end:
-                tune_recordings(folder, flags.budget or _DEFAULT_BUDGET, flags.tolerance)
+                tune_recordings(folder, models, flags.budget or _DEFAULT_BUDGET, flags.tolerance)
     except KeyboardInterrupt:
         say("tuning was interrupted; the plans that were finished are kept")
         status = -signal.SIGINT

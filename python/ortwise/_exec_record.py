@@ -1,7 +1,7 @@
 """Keeps a fair sample of a session's real inputs, for `python -m ortwise exec --tune`.
 
 The launcher names a folder. In it, each model and set of options has a folder of its own, which
-all processes share: `session.json`, `model.onnx` if the model came from memory, and the samples.
+all processes share: `session.json` and the samples. A model from bytes is never among them.
 They are written at once, because workers are often killed or end by os._exit().
 """
 
@@ -19,11 +19,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from . import _exec_models
 from ._patch_request import Request
 from ._session import InferenceSession
 
 FOLDER_VARIABLE = "ORTWISE_EXEC_INPUTS"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_SAMPLES = 32
 MODEL_BYTES = 256 << 20
 TOTAL_BYTES = 2 << 30
@@ -132,10 +133,7 @@ def start(request: Request, session: InferenceSession) -> Recorder | None:
         if not (folder / "session.json").exists():
             folder.mkdir(exist_ok=True)
             if isinstance(model, bytes):
-                if _size(folder.parent) + len(model) > TOTAL_BYTES:
-                    raise OSError(f"it would pass the limit of {TOTAL_BYTES >> 20} MiB")
-                with _publishing(folder / "model.onnx") as stream:
-                    stream.write(model)
+                _exec_models.send(folder.parent, digest.hexdigest()[:16], model)
             with _publishing(folder / "session.json") as stream:
                 stream.write(text)
     except OSError as error:

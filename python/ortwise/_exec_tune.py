@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from ._tune import tune
 
 @dataclass
 class Recording:
-    model: Path
+    model: Path | bytes
     name: str
     options: Snapshot
     providers: list[str]
@@ -30,7 +31,7 @@ def say(text: str) -> None:
     print(f"ortwise: {text}", file=sys.stderr, flush=True)
 
 
-def _read(root: Path) -> list[list[Recording]]:
+def _read(root: Path, in_memory: Mapping[str, bytes]) -> list[list[Recording]]:
     """For each model, the ways in which it was opened and then run, the most used first."""
     models: dict[str, list[Recording]] = defaultdict(list)
     for file in sorted(root.glob("*/session.json"), key=lambda file: file.stat().st_mtime):
@@ -38,15 +39,16 @@ def _read(root: Path) -> list[list[Recording]]:
         if fields["version"] != FORMAT_VERSION:
             say("a child process has another release of ortwise, so its inputs are left out")
             continue
+        digest = file.parent.name.partition("-")[0]
         recording = Recording(
-            Path(fields["path"] or file.with_name("model.onnx")),
+            Path(fields["path"]) if fields["path"] else in_memory[digest],
             fields["path"] or "a model in memory",
             Snapshot(fields["properties"], fields["calls"]),
             fields["providers"],
             # The names are random, and so is this order.
             sorted(file.parent.glob("*.npz")),
         )
-        models[file.parent.name.partition("-")[0]].append(recording)
+        models[digest].append(recording)
     return [
         sorted(ways, key=lambda way: (bool(way.providers), -len(way.files)))
         for ways in models.values()
@@ -96,9 +98,11 @@ def _tune(ways: list[Recording], budget: float, tolerance: float | None) -> None
         say("  it was opened with several sets of options; the plan is for the most used")
 
 
-def tune_recordings(root: Path, budget: float, tolerance: float | None) -> None:
+def tune_recordings(
+    root: Path, in_memory: Mapping[str, bytes], budget: float, tolerance: float | None
+) -> None:
     """A model that cannot be tuned does not keep the others from it."""
-    models = _read(root)
+    models = _read(root, in_memory)
     if not models:
         say("nothing is tuned: the program opened no model through ortwise")
     for ways in models:

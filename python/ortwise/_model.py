@@ -39,10 +39,12 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
-def open_model(source: ModelSource, settings: SessionOptions | None = None) -> _native.Model:
+def open_model(
+    source: ModelSource, settings: SessionOptions | None = None, cache_weights: bool = False
+) -> _native.Model:
     if isinstance(source, bytes):
         folder = settings._entries.get(_DATA_FOLDER_KEY, "") if settings else ""
-        return _native.Model.from_bytes(source, folder)
+        return _native.Model.from_bytes(source, folder, bool(cache_weights))
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"a model is a path or bytes, and a {type(source).__name__} came")
     return _native.Model.open(source)

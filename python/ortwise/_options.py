@@ -41,6 +41,8 @@ class Options(TypedDict, total=False):
     tolerance: float | None
     verify: bool
     cache: bool
+    #: Let the weights of a model from bytes be written to the cache, in the clear.
+    cache_weights: bool
 
 
 def model_and_options(
@@ -51,7 +53,7 @@ def model_and_options(
     provider_options: ProviderOptions,
 ) -> tuple[_native.Model, _native.Options]:
     settings = None if sess_options is None else SessionOptions._copy_of(sess_options)
-    model = open_model(source, settings)
+    model = open_model(source, settings, options.get("cache_weights", False))
     return model, native_options(options, model, settings, providers, provider_options)
 
 

@@ -58,7 +58,7 @@ class InferenceSession:
         self._sess_options = self._settings if sess_options is None else sess_options
         if disabled_optimizers:
             self._settings._entries[_DISABLED_OPTIMIZERS] = ";".join(sorted(disabled_optimizers))
-        self._model = open_model(path_or_bytes, self._settings)
+        self._model = open_model(path_or_bytes, self._settings, options.get("cache_weights", False))
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
 
         description = json.loads(self._model.describe())

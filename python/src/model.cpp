@@ -46,10 +46,12 @@ std::string describe(const Model& model) {
                       {"custom_metadata_map", info.metadata}}}});
 }
 
-Model from_bytes(const nb::bytes& bytes, const std::filesystem::path& data_folder) {
+Model from_bytes(const nb::bytes& bytes, const std::filesystem::path& data_folder,
+                 bool cache_weights) {
   const std::span contents(static_cast<const std::byte*>(bytes.data()), bytes.size());
   const WithoutGil released;
-  return Model::from_bytes({contents.begin(), contents.end()}, data_folder);
+  return Model::from_bytes({contents.begin(), contents.end()}, data_folder,
+                           cache_weights ? CacheWeights::yes : CacheWeights::no);
 }
 
 }  // namespace

@@ -37,6 +37,17 @@ std::filesystem::path read_path(const char* text, const std::string& name) try {
                        "convert it with WideCharToMultiByte and CP_UTF8");
 }
 
+ortwise_status* from_bytes(const void* bytes, size_t size, const char* data_folder,
+                           ortwise::CacheWeights cache_weights, ortwise_model** model) {
+  return guarded(model, "model", [&] {
+    if (size > 0) expect_pointer(bytes, "bytes");
+    const auto* first = static_cast<const std::byte*>(bytes);
+    const auto folder = read_path(data_folder != nullptr ? data_folder : "", "data_folder");
+    return new ortwise_model{
+        ortwise::Model::from_bytes({first, first + size}, folder, cache_weights)};
+  });
+}
+
 }  // namespace
 
 const char* ortwise_version() { return ORTWISE_VERSION; }
@@ -50,12 +61,12 @@ ortwise_status* ortwise_model_open(const char* path, ortwise_model** model) {
 
 ortwise_status* ortwise_model_from_bytes(const void* bytes, size_t size, const char* data_folder,
                                          ortwise_model** model) {
-  return guarded(model, "model", [&] {
-    if (size > 0) expect_pointer(bytes, "bytes");
-    const auto* first = static_cast<const std::byte*>(bytes);
-    const auto folder = read_path(data_folder != nullptr ? data_folder : "", "data_folder");
-    return new ortwise_model{ortwise::Model::from_bytes({first, first + size}, folder)};
-  });
+  return from_bytes(bytes, size, data_folder, ortwise::CacheWeights::no, model);
+}
+
+ortwise_status* ortwise_model_from_cacheable_bytes(const void* bytes, size_t size,
+                                                   const char* data_folder, ortwise_model** model) {
+  return from_bytes(bytes, size, data_folder, ortwise::CacheWeights::yes, model);
 }
 
 ortwise_status* ortwise_model_info(const ortwise_model* model, char** json) {
