@@ -134,6 +134,7 @@ void append_providers(runtime::Runtime& runtime, OrtSessionOptions* session_opti
     if (spec.use_compile_cache && !compile_cache.empty()) {
       spec.use_compile_cache(compile_cache.string(), runtime.api_version(), options);
     }
+    if (spec.avoid_faults) spec.avoid_faults(runtime.api_version(), options);
     runtime::preload(runtime::pip_vendor_libraries(runtime.path(), spec.vendor_folders));
     const Append call{runtime, session_options, options};
     runtime::ErrorCapture logged;

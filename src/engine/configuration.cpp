@@ -93,6 +93,7 @@ Traits traits_of(const Candidate& candidate) {
     traits.reduces_precision |= spec.reduces_precision && spec.reduces_precision(options);
     traits.compiles |= spec.use_compile_cache != nullptr;
     traits.captures_graphs |= spec.captures_graphs && spec.captures_graphs(options);
+    traits.spoilt_by_failure |= spec.spoilt_by_failure && spec.spoilt_by_failure(options);
     traits.crashes_on_empty_tensors |= spec.crashes_on_empty_tensors;
     if (spec.exclusion) traits.exclusion = std::max(traits.exclusion, spec.exclusion(options));
   }

@@ -21,6 +21,7 @@ struct Traits {
   bool reduces_precision = false;
   bool compiles = false;
   bool captures_graphs = false;
+  bool spoilt_by_failure = false;
   bool crashes_on_empty_tensors = false;
   providers::Exclusion exclusion = providers::Exclusion::none;
   /// Of the first provider.

@@ -14,6 +14,7 @@
 #include "engine/lane.hpp"
 #include "engine/loading.hpp"
 #include "engine/placement.hpp"
+#include "os/file_state.hpp"
 
 namespace ortwise::store {
 class Lease;
@@ -22,6 +23,7 @@ class Lease;
 namespace ortwise::engine {
 
 class DeviceLink;
+class Renewal;
 
 /// One ONNX Runtime session, built from one candidate. It decides nothing. Thread-safe.
 /// Made with std::make_shared, since tensors on its device keep it alive.
@@ -67,6 +69,13 @@ class Engine : public std::enable_shared_from_this<Engine> {
   };
 
   void load(const store::Cache& cache, Record record);
+  /// Appends the providers, and loads what `specialise` made of the model.
+  void start_providers(const Model& source, const Candidate& candidate, Record record);
+  void prepare_renewal();
+  /// `libraries` is the candidate's `libraries_identity` when it was first loaded.
+  void renew(const std::string& libraries);
+  /// The model, though its file may since have been removed or replaced. Throws bad_model.
+  [[nodiscard]] Model original() const;
   Outputs compute(const Inputs& inputs, const RunOptions& options, Lane* lane);
   Outputs run_in_own_lane(const Inputs& inputs, OrtRunOptions* options);
   [[noreturn]] void explain_failure(const Inputs& inputs, const std::string& cause) const;
@@ -88,6 +97,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   /// Shared by all runs, to save ONNX Runtime making its own for each.
   OwnedRunOptions run_options_{nullptr, nullptr};
   std::unique_ptr<DeviceLink> device_;
+  /// Null unless a failed call spoils the session.
+  std::unique_ptr<Renewal> renewal_;
+  std::optional<os::HeldFile> model_file_;
+  os::HeldFile::State model_file_state_;
   Placement placement_;
   bool warm_ = false;
 

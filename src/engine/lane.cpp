@@ -66,11 +66,13 @@ void Lane::move_to(const Engine& engine) {
   // from a device compares only sizes, which settles no more than one dimension.
   std::size_t open_allowed = 0;
   if (bound_) open_allowed = engine.traits().cpu_only ? SIZE_MAX : 1;
+  // Where a failure spoils the session, no run may be repeated here.
+  const bool may_repeat = !engine.traits().spoilt_by_failure;
   for (const ValueInfo& output : model.outputs) {
     fresh_.push_back(own(engine.runtime(), nullptr));
     echoes_.push_back(is_an_input(engine.model(), output));
-    reusable_.push_back(output.kind == ValueKind::tensor && output.dtype != DType::string &&
-                        !output.optional && !echoes_.back() &&
+    reusable_.push_back(may_repeat && output.kind == ValueKind::tensor &&
+                        output.dtype != DType::string && !output.optional && !echoes_.back() &&
                         open_dimensions(model, output) <= open_allowed);
   }
   fetches_.resize(model.outputs.size());

@@ -23,6 +23,16 @@ Model one_node_model(const std::string& op, DType dtype, const std::optional<Sha
   return giving(document, y);
 }
 
+Model sum_model() {
+  Document document;
+  Value* a = document.main().add_input("a", DType::float32);
+  Value* b = document.main().add_input("b", DType::float32);
+  Value* y = document.main().add("Add", {a, b});
+  y->dtype = DType::float32;
+  a->shape = b->shape = y->shape = dimensions({-1});
+  return giving(document, y);
+}
+
 Model empty_sequence_model(DType dtype) {
   Document document;
   return giving(document, document.main().add("SequenceEmpty", {},

@@ -11,6 +11,9 @@ namespace ortwise::graph {
 [[nodiscard]] Model one_node_model(const std::string& op, DType dtype,
                                    const std::optional<Shape>& shape = std::nullopt);
 
+/// y = a + b, for float vectors whose lengths are chosen at run time.
+[[nodiscard]] Model sum_model();
+
 /// y = SequenceEmpty(), for tensors of that type.
 [[nodiscard]] Model empty_sequence_model(DType dtype);
 

@@ -71,6 +71,12 @@ CpuBudget cpu_budget(const Root& root, const std::vector<int>& cpus) {
   return budget;
 }
 
+int main_cores() {
+  const Root& root = Root::live();
+  const auto cpus = parse_cpu_list(field(root.text("proc/self/status"), "Cpus_allowed_list"));
+  return cpus.empty() ? cpu_budget().cores : count_cores(root, cpus);
+}
+
 void name_cpu(const Root& root, CpuBudget& cpu) {
   const std::string text = root.first_paragraph("proc/cpuinfo");
   // x86, LoongArch, POWER and RISC-V name the model; Arm gives only numbers.

@@ -16,6 +16,9 @@ namespace ortwise::hardware {
 /// No `cpus` means all that are online there.
 [[nodiscard]] CpuBudget cpu_budget(const Root& root, const std::vector<int>& cpus);
 
+/// The physical cores that the main thread may use, which need not be the calling thread's.
+[[nodiscard]] int main_cores();
+
 /// Fills in `model` and `features`.
 void name_cpu(const Root& root, CpuBudget& cpu);
 

@@ -36,6 +36,7 @@ Json entry_json(const Entry& entry) {
                           {"note", check.note},
                           {"tolerance", verdict.tolerance},
                           {"real_calls_to_check", verdict.checks_left}};
+  if (verdict.reports_errors) json["verification"]["reports_errors"] = true;
   json["placement"] = trial::placement_json(verdict.placement);
   return json;
 }
@@ -82,6 +83,8 @@ trial::Verdict read_verdict(const Json& check, const Json& placement, const std:
                          .verification = {.note = text(check, "note", origin)},
                          .tolerance = number(check, "tolerance", origin),
                          .checks_left = check.at("real_calls_to_check")};
+  verdict.reports_errors =
+      check.contains("reports_errors") && flag(check, "reports_errors", origin);
   if (flag(check, "verified", origin)) {
     Verification& verification = verdict.verification;
     verification.status = Status::verified;

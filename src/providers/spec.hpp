@@ -97,6 +97,9 @@ struct ProviderSpec {
   void (*use_host)(const Host& host, Provider& provider) = nullptr;
   /// Gives its own thread pool the session's count, unless the user has chosen one.
   void (*use_threads)(int threads, OrtOptions& options) = nullptr;
+  /// Changes the final options, built in or as a plugin, where they would lead it into a known
+  /// fault.
+  void (*avoid_faults)(int api_version, OrtOptions& options) = nullptr;
   /// The session settings that the provider needs, or that its options stand for.
   void (*configure)(const OrtOptions& options, SessionSettings& settings) = nullptr;
   /// Appends the built-in provider the way this runtime's version wants. Throws runtime::Failure.
@@ -114,6 +117,8 @@ struct ProviderSpec {
   Exclusion (*exclusion)(const OrtOptions& options) = nullptr;
   /// Whether runs replay a captured graph, which needs the same buffers each time.
   bool (*captures_graphs)(const OrtOptions& options) = nullptr;
+  /// Whether a session gives wrong results once a call has failed, and so must be built anew.
+  bool (*spoilt_by_failure)(const OrtOptions& options) = nullptr;
   bool crashes_on_empty_tensors = false;
   /// Raw keys that make it slower and more often right. Tried once before it is dropped.
   OrtOptions safer;

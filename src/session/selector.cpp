@@ -122,6 +122,12 @@ std::optional<Selected> Selector::attempt(const Choice& choice, const plans::Ent
     if (!is_reference && options_.verify) {
       trial::apply_conviction(model_, candidate, cache_, selected.verdict);
     }
+    if (selected.verdict.outcome == Outcome::used && !selected.verdict.reports_errors &&
+        !engine::traits_of(candidate).cpu_only) {
+      trial::check_errors(candidate, options_, selected.verdict);
+      expect_wanted(options_);
+      trial::save_verdict(cache_, selected.verdict_key, selected.verdict);
+    }
     if (selected.verdict.outcome == Outcome::used) {
       selected.candidate = candidate;
       if (builds_engines_) selected.engine = engine_for(candidate);

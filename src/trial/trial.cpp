@@ -14,6 +14,7 @@
 #include "providers/catalogue.hpp"
 #include "providers/options.hpp"
 #include "trial/causes.hpp"
+#include "trial/failing_call.hpp"
 
 namespace ortwise::trial {
 namespace {
@@ -80,6 +81,13 @@ Verdict Trial::judge() {
 }
 
 void Trial::examine(Verdict& verdict) {
+  if (engine::traits_of(candidate_).captures_graphs) {
+    // A call that fails during a capture can leave the driver unusable for the whole process.
+    check_errors(candidate_, options_, verdict);
+  } else {
+    try_failing_call(engine_, candidate_, verdict);
+  }
+  if (verdict.outcome != Outcome::used) return;
   verdict.placement = engine_.open(model_, candidate_, options_.cache);
   const auto& nodes = verdict.placement.nodes;
   if (!nodes.empty() && !nodes.contains(candidate_.providers[0].name)) {
@@ -217,6 +225,15 @@ void Trial::finish(Verdict& verdict) {
 
 bool blames_recipe(const Error& error, const Candidate& candidate) {
   return error.code() == ErrorCode::bad_option && !candidate.recipe.empty();
+}
+
+void check_errors(const Candidate& candidate, const Options& options, Verdict& verdict) {
+  try {
+    RemoteEngine engine(options, 0);
+    try_failing_call(engine, candidate, verdict);
+  } catch (const worker::Lost& lost) {
+    verdict = verdict_on(lost);
+  }
 }
 
 Verdict verdict_on(const Error& error, const Candidate& candidate) {

@@ -46,6 +46,10 @@ class Trial {
 /// Whether it is about a pass's parameters, which are for the recipe's author to mend.
 [[nodiscard]] bool blames_recipe(const Error& error, const Candidate& candidate);
 
+/// The trial's call that must fail, alone and in a worker of its own. It completes a verdict or a
+/// plan that was stored without `reports_errors`.
+void check_errors(const Candidate& candidate, const Options& options, Verdict& verdict);
+
 /// The verdict on a candidate that threw, or whose worker was lost.
 [[nodiscard]] Verdict verdict_on(const Error& error, const Candidate& candidate);
 [[nodiscard]] Verdict verdict_on(const worker::Lost& lost);

@@ -57,7 +57,8 @@ std::optional<Verdict> load_verdict(const store::Cache& cache, const std::string
                     .placement = read_placement(json.at("placement")),
                     .verification = {.status = json.at("status"), .note = json.at("note")},
                     .tolerance = json.at("tolerance"),
-                    .checks_left = json.at("checks_left")};
+                    .checks_left = json.at("checks_left"),
+                    .reports_errors = json.value("reports_errors", false)};
     if (json.contains("basis")) {
       verdict.verification.basis = json["basis"].get<Verification::Basis>();
       verdict.verification.error = json.at("error").get<double>();
@@ -87,6 +88,7 @@ void save_verdict(const store::Cache& cache, const std::string& key, const Verdi
                {"note", verdict.verification.note},
                {"tolerance", verdict.tolerance},
                {"checks_left", verdict.checks_left},
+               {"reports_errors", verdict.reports_errors},
                {"floors", Json::array()}};
   if (verdict.verification.basis) {
     json["basis"] = *verdict.verification.basis;

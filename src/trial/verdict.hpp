@@ -40,6 +40,8 @@ struct Verdict {
   /// The CPU's own noise; empty until it was needed.
   Distances floors;
   std::optional<Speed> speed;
+  /// It has been given a call that must fail, and did not answer it. Nothing serves without this.
+  bool reports_errors = false;
 
   /// Takes in an answer that was accepted.
   void credit(const Comparison& comparison, Verification::Basis basis);

@@ -108,6 +108,7 @@ def wait_until(condition):
         ({"fault": "crash-on-run", "message": "ring 3 stalled"}, "crashed", "3 stalled", True),
         ({"fault": "crash-on-release"}, "crashed", "on releasing the session", True),
         ({"fault": "wrong", "factor": 1.01}, "wrong-answer", "by 0.01, where 0.001", True),
+        ({"fault": "swallows-errors"}, "wrong-answer", "a call that must fail", True),
     ],
 )
 def test_each_fault_is_an_outcome(rig, rule, outcome, reason, stored):
@@ -269,7 +270,9 @@ def test_a_policy_passes_over_a_slower_accelerator_unless_shapes_were_guessed(ri
 def test_a_slow_cpu_gets_fewer_samples(rig):
     rig.script(cpu={"fault": "slow", "ms": 1300, "if_elements": 96})
     assert rig.generated("--provider", "onednn")["verification"]["status"] == "verified"
-    assert sum(call["pid"] in rig.workers() for call in rig.calls("Run")) == 2
+    sizes = [call["input_elements"] for call in rig.calls("Run") if call["pid"] in rig.workers()]
+    # The first three are the call that must fail, and those around it.
+    assert sizes[3:] == [64, 96]
 
 
 def test_a_cpu_that_is_too_slow_leaves_it_unverified_until_it_gets_more_time(rig):
@@ -341,12 +344,40 @@ def test_the_tuner_passes_over_what_crashes_on_release(rig):
     assert rig.given()["provider"] == "cpu"
 
 
+@pytest.mark.parametrize("flags", [("--no-verify",), ("--option", "cuda.enable_cuda_graph=0")])
+def test_a_provider_that_swallows_errors_never_serves(rig, flags):
+    rig.script(cuda={"fault": "swallows-errors"})
+    assert rig.given("--fallback", "cuda,cpu", *flags)["provider"] == "cpu"
+
+
+@pytest.mark.parametrize(("faults", "provider"), [([], "onednn"), (["swallows-errors"], "cpu")])
+def test_a_plan_from_before_the_failing_call_gets_it_once(rig, faults, provider):
+    def script(**behaviour):
+        rules = {ORT_NAMES[token]: rules for token, rules in behaviour.items()}
+        rig.ortwise.use_fake(providers=[ORT_NAMES["onednn"]], behaviour=rules)
+
+    script()
+    rig.ortwise("tune", "m.onnx", "--provider", "onednn", "--budget", 0.1)
+    assert not rig.starts_a_worker()
+    export = rig.ortwise.json("plans", "export")
+    export["plans"][0]["hot"] = []
+    del export["plans"][0]["general"]["verification"]["reports_errors"]
+    (rig.folder / "old.json").write_text(json.dumps(export))
+    shutil.rmtree(rig.folder / "cache")
+    rig.ortwise("plans", "import", "old.json")
+
+    script(onednn=[{"fault": fault} for fault in faults])
+    assert rig.starts_a_worker()
+    assert rig.generated()["provider"] == provider
+    assert not rig.starts_a_worker()
+
+
 def test_no_worker_outlives_a_killed_parent(rig):
     give_workers_a_child(rig)
-    rig.script(cuda={"fault": "hang-on-run"})
+    rig.script(cuda={"fault": "hang-on-run", "if_elements": 64})
     with rig.ortwise.start("run", "m.onnx") as parent:
         try:
-            wait_until(lambda: rig.calls("Run"))
+            wait_until(lambda: any(call["input_elements"] == 64 for call in rig.calls("Run")))
             assert sum(map(is_running, rig.workers())) == 4
         finally:
             parent.kill()

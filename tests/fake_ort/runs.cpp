@@ -96,6 +96,24 @@ void scale_bound(const OrtIoBinding* binding, double factor) {
   must(real().AllocatorFree(allocator, static_cast<void*>(outputs)));
 }
 
+OrtStatus* swallowed(const OrtSession* handle, std::span<OrtValue*> outputs, OrtStatus* status) {
+  if (status == nullptr) return nullptr;
+  const Script script;
+  if (script.find("swallows-errors", Notes<Session>::of(handle)->providers) == nullptr)
+    return status;
+  real().ReleaseStatus(status);
+  OrtAllocator* allocator = nullptr;
+  must(real().GetAllocatorWithDefaultOptions(&allocator));
+  const std::int64_t length = 1;
+  for (OrtValue*& output : outputs) {
+    if (output != nullptr) continue;
+    must(real().CreateTensorAsOrtValue(allocator, &length, 1, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT,
+                                       &output));
+    elements_of(output).value_or(Elements{}).as<float>()[0] = 0;
+  }
+  return nullptr;
+}
+
 class InFlight {
  public:
   explicit InFlight(std::atomic<int>& count) : count_(count), others_(count++) {}
@@ -160,8 +178,9 @@ void override_runs(OrtApi& api) {
   api.Run = [](auto session, auto options, auto input_names, auto inputs, auto input_count,
                auto output_names, auto output_count, auto outputs) noexcept {
     const auto compute = [&] {
-      return real().Run(session, options, input_names, inputs, input_count, output_names,
-                        output_count, outputs);
+      return swallowed(session, {outputs, output_count},
+                       real().Run(session, options, input_names, inputs, input_count, output_names,
+                                  output_count, outputs));
     };
     return run("Run", session, describe(elements_of(input_count > 0 ? inputs[0] : nullptr)),
                compute, [&](double factor) { scale({outputs, output_count}, factor); });

@@ -266,6 +266,24 @@ TEST(Hooks, OpenVinoPrefersAUsableIntelAccelerator) {
   EXPECT_EQ(device_for({gpu}, {"device_type=cpu"}), "CPU");
 }
 
+TEST(Hooks, OpenVinoOnOneThreadGetsNoStreams) {
+  const auto config = [](std::vector<std::string> flags, int api_version = 24) {
+    flags.emplace_back("threads=1");
+    OrtOptions options = sent("openvino", flags);
+    spec_of("openvino").avoid_faults(api_version, options);
+    return options["load_config"];
+  };
+  EXPECT_EQ(config({"device_type=CPU"}), R"({"CPU":{"NUM_STREAMS":"0"}})");
+  EXPECT_EQ(config({"device_type=NPU"}), R"({"CPU":{"NUM_STREAMS":"0"}})");
+  EXPECT_EQ(config({"precision=BF16"}),
+            R"({"CPU":{"INFERENCE_PRECISION_HINT":"bf16","NUM_STREAMS":"0"}})");
+  EXPECT_EQ(config({"device_type=HETERO:GPU,CPU"}),
+            R"({"HETERO":{"DEVICE_PROPERTIES":{"CPU":{"NUM_STREAMS":"0"}}}})");
+  EXPECT_EQ(config({"device_type=GPU"}), "");
+  EXPECT_EQ(config({"device_type=CPU"}, 19), "");
+  EXPECT_EQ(config({"device_type=CPU", "load_config=[1]"}), "[1]");
+}
+
 TEST(Hooks, ThreadsAndCachesYieldToTheUser) {
   const auto after = [](const std::string& token, const std::vector<std::string>& flags) {
     const ProviderSpec& spec = spec_of(token);

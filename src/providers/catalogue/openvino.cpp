@@ -1,9 +1,14 @@
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+
 #include <ortwise/host.hpp>
 #include <ortwise/provider_options.hpp>
 
+#include "base/json.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
+#include "hardware/cpu.hpp"
 #include "providers/append_api.hpp"
 #include "providers/options.hpp"
 #include "providers/remedies.hpp"
@@ -108,6 +113,48 @@ void use_threads(int count, OrtOptions& options) {
   }
 }
 
+// OpenVINO counts the cores once, by the main thread's affinity, and leaves hyper-threads unused.
+bool has_one_core() {
+  const auto count = [] { return std::min(hardware::cpu_budget().cores, hardware::main_cores()); };
+  static const int at_first = count();
+  return at_first == 1 || count() == 1;
+}
+
+// What load_config says wins over the provider's own option.
+bool asks_for_one_thread(const OrtOptions& options, const Json& cpu_config) {
+  std::string count = value_of(options, "num_of_threads");
+  if (const auto given = cpu_config.find("INFERENCE_NUM_THREADS"); given != cpu_config.end()) {
+    count = given->is_string() ? given->get<std::string>() : dump_json(*given);
+  }
+  return parse_integer(count) == 1;
+}
+
+// When the CPU device ends up with one stream of one thread, whatever was asked for, it takes a
+// short cut (`is_optimized_single_stream`) through `CPUStreamsExecutor::Impl::Defer`. That drops
+// any exception and keeps the failed task, to replay it in place of later ones, so callers get an
+// earlier call's output. No streams at all is also one thread, the caller's, and reports errors.
+// AUTO and MULTI never take the short cut; an NPU does when it falls back to the CPU device.
+void avoid_faults(int api_version, OrtOptions& options) {
+  const bool one_core = has_one_core();
+  const std::string device = value_of(options, "device_type");
+  // Releases without load_config come from before the short cut.
+  if (api_version < 20 || device.starts_with("AUTO") || device.starts_with("MULTI")) return;
+  if (!contains(device, "CPU") && !contains(device, "NPU")) return;
+  const std::string given = value_of(options, "load_config");
+  try {
+    Json config = given.empty() ? Json::object() : parse_json(given, "load_config");
+    if (!one_core && !asks_for_one_thread(options, config.value("CPU", Json::object()))) return;
+    // ONNX Runtime hands a device's own section to every device of a list.
+    Json& cpu =
+        device.starts_with("HETERO") ? config["HETERO"]["DEVICE_PROPERTIES"]["CPU"] : config["CPU"];
+    cpu["NUM_STREAMS"] = "0";
+    options["load_config"] = dump_json(config);
+  } catch (const std::exception& error) {
+    // The provider may refuse or ignore it. If it then swallows errors, its trial will show that.
+    log(LogLevel::info, std::string("openvino.load_config is left as it is: ") + error.what());
+  }
+}
+
 void append(const Append& call) {
   expect_release_for_key(call, 20, "load_config");
   expect_release_for_key(call, 23, "reshape_input");
@@ -120,6 +167,23 @@ bool reduces_precision(const OrtOptions& options) {
   const std::string precision = value_of(options, "precision");
   if (mentions(value_of(options, "load_config"), {"f16"}) || contains(device, "NPU")) return true;
   return precision.empty() ? device != "CPU" : precision == "FP16";
+}
+
+// The CPU device's nodes remember the last shapes, and a failure leaves that memory half updated.
+// Then valid calls fail, and the failed call, if repeated, is answered with an earlier call's
+// shape.
+bool spoilt_by_failure(const OrtOptions& options) {
+  const std::string device = value_of(options, "device_type");
+  return contains(device, "CPU") || device == "AUTO";
+}
+
+// One stream runs one call at a time anyway, and then no call can meet another's failure.
+Exclusion exclusion(const OrtOptions& options) {
+  const bool one_stream =
+      value_of(options, "device_type") == "CPU" &&
+      parse_integer(value_of(options, "num_streams")).value_or(1) <= 1 &&
+      !mentions(value_of(options, "load_config"), {"num_streams", "throughput"});
+  return one_stream ? Exclusion::session : Exclusion::none;
 }
 
 // On the CPU the cache is rewritten at every start and never read.
@@ -160,9 +224,12 @@ ProviderSpec openvino_spec() {
       .translate = translate,
       .use_host = use_host,
       .use_threads = use_threads,
+      .avoid_faults = avoid_faults,
       .append = append,
       .uses_bridge = true,
       .reduces_precision = reduces_precision,
+      .exclusion = exclusion,
+      .spoilt_by_failure = spoilt_by_failure,
       .use_compile_cache = use_compile_cache,
       .per_device = per_device,
       .tunable = {{"precision", {"FP32", "FP16", "BF16"}}},
