@@ -12,7 +12,8 @@ BUILD_PACKAGES := ca-certificates ccache cmake g++ libcli11-dev libfmt-dev libpr
 	libxxhash-dev libzip-dev ninja-build nlohmann-json3-dev python3 python3-venv
 TEST_PACKAGES := chromium libgmock-dev libgtest-dev librapidcheck-dev
 
-.PHONY: demo test lint format bench bench-plain bench-tune bench-olive packages everything clean
+.PHONY: demo test lint format packages everything clean
+.PHONY: bench bench-speed bench-kernels bench-plain bench-tune bench-olive
 .NOTPARALLEL:
 
 demo: $(VENV)/pyvenv.cfg libs/onnxruntime
@@ -38,7 +39,16 @@ format: $(VENV)/tools
 	$(VENV)/bin/ruff format .
 
 # Run these with nothing else running. docs/benchmarks.md has the method.
-bench: bench-plain bench-tune
+bench: bench-speed bench-kernels bench-plain bench-tune
+
+# Where the CPU has VNNI, these run once more with the AVX2 kernels.
+AND_WITH_AVX2 = $(1) && if grep -qs avx512_vnni /proc/cpuinfo; then ORTWISE_KERNELS=avx2 $(1); fi
+
+bench-speed: everything .deps/samples
+	$(call AND_WITH_AVX2,$(PYTHON) bench/speed.py)
+
+bench-kernels: everything
+	$(call AND_WITH_AVX2,build/bin/bench_kernels)
 
 bench-plain: everything .deps/samples
 	cmake --build build -j $(JOBS) --target bench_plain

@@ -129,7 +129,7 @@ CASES: dict[str, tuple[str, Callable[..., Sample], tuple[int, ...], tuple[int, .
     "ocr-det": ("ocr/det", picture, (640, 640), (320, 480)),
     "piper": ("piper/model", phonemes, (60,), (90,)),
     "resnet-50": ("resnet50/model", photograph, (1,), (2,)),
-    "whisper": ("whisper/encoder", spectrogram, (1,), (2,)),
+    "whisper": ("whisper/model", spectrogram, (1,), (2,)),
     "kokoro": ("kokoro/model", styled_phonemes, (16,), (24,)),
 }
 

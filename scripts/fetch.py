@@ -63,12 +63,13 @@ def hub_files(repository: str, files: dict[str, str], folder: Path) -> None:
                 raise OSError(f"{url} ended {reply.length} bytes early")
 
 
-def resnet50(repository: str, folder: Path) -> None:
-    weights = folder / "model.safetensors"
-    hub_files(repository, {weights.name: weights.name}, folder)
-    script = DEPS.parent / "bench/resnet50.py"
-    subprocess.run([sys.executable, script, weights, folder / "model.onnx"], check=True)
-    weights.unlink()
+def converted(repository: str, source: str, script: str, folder: Path) -> None:
+    """A model that a script in bench/ makes from a published file."""
+    published = folder / f"published{Path(source).suffix}"
+    hub_files(repository, {published.name: source}, folder)
+    command = [sys.executable, str(DEPS.parent / "bench" / script)]
+    subprocess.run([*command, published, folder / "model.onnx"], check=True)
+    published.unlink()
 
 
 def software_vulkan(folder: Path) -> None:
@@ -126,9 +127,11 @@ ALL: dict[str, Fetcher] = {
 }
 
 BENCH: dict[str, Fetcher] = {
-    "models/resnet50": partial(resnet50, "microsoft/resnet-50"),
+    "models/resnet50": partial(
+        converted, "microsoft/resnet-50", "model.safetensors", "resnet50.py"
+    ),
     "models/whisper": partial(
-        hub_files, "Xenova/whisper-tiny", {"encoder.onnx": "onnx/encoder_model.onnx"}
+        converted, "Xenova/whisper-tiny", "onnx/encoder_model.onnx", "whisper_encoder.py"
     ),
     "models/kokoro": partial(
         hub_files,

@@ -2,10 +2,12 @@
 #include "host/plugins.hpp"
 #include "host/vetting.hpp"
 #include "trial/jobs.hpp"
+#include "tune/layer_survey.hpp"
 #include "worker/client.hpp"
 
 int main() {
   ortwise::worker::Jobs jobs = ortwise::trial::engine_jobs();
+  jobs.merge(ortwise::tuning::survey_jobs());
   jobs[ortwise::host::list_plugin_job] = ortwise::host::list_plugin;
   jobs[ortwise::host::ask_driver_job] = ortwise::host::answer_for_driver;
   jobs[ortwise::host::load_runtime_job] = ortwise::host::load_runtime_here;

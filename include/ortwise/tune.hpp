@@ -80,8 +80,9 @@ struct Layer {
   /// Of the nodes that it would replace, and of what runs instead.
   double before_ms = 0;
   double after_ms = 0;
-  /// The error in the model's outputs that this layer alone causes.
-  double error = 0;
+  /// The error in the model's outputs that this layer alone causes: 0 if it is exact, and unset
+  /// if there was no time to measure it.
+  std::optional<double> error;
 };
 
 struct TuneResult {

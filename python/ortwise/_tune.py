@@ -43,8 +43,8 @@ class Layer(Record):
     arithmetic: str
     before_ms: float
     after_ms: float
-    #: The error in the model's outputs that this layer alone causes.
-    error: float
+    #: The error in the model's outputs that this layer alone causes, if it was measured.
+    error: float | None
 
 
 @dataclass(frozen=True)

@@ -97,13 +97,13 @@ class Inference {
       return sizes;
     }
     MaybeShape first = shape(node.input(0), depth);
+    if (node.is("Shape")) return Shape{first && node.attributes.empty() ? rank(*first) : unknown};
     if (!first) return std::nullopt;
     if (is_one_of(node, {"BatchNormalization", "Cast", "Clip"})) return first;
     if (is_elementwise(node) || is_one_of(node, {"And", "Equal", "Greater", "Less", "Where"})) {
       for (const Value* input : node.inputs) first = broadcast(first, shape(input, depth));
       return first;
     }
-    if (node.is("Shape") && node.attributes.empty()) return Shape{rank(*first)};
     if (node.is("Expand")) return broadcast(first, elements(node.input(1), depth));
     if (node.is("Unsqueeze")) return unsqueezed(*first, axes_of(node));
     if (node.is("Squeeze")) return squeezed(*first, axes_of(node));

@@ -212,6 +212,15 @@ std::optional<std::string> objection(const ModelInfo& model, const Comparison& c
   return std::nullopt;
 }
 
+double least_tolerance_passed(const Comparison& comparison) {
+  double least = 0;
+  for (const Distance& distance : comparison.distances) {
+    if (distance.others > 0 || distance.element > widest_float_tolerance) return 1;
+    least = std::max({least, distance.floats, distance.element / element_multiple});
+  }
+  return comparison.fault.empty() ? least : 1;
+}
+
 void raise_to(Distances& worst, const Distances& seen) {
   worst.resize(std::max(worst.size(), seen.size()));
   for (std::size_t i = 0; i < seen.size(); ++i) {

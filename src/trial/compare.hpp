@@ -55,6 +55,10 @@ struct Comparison {
                                                    const Comparison& comparison, double base,
                                                    const Distances& floors);
 
+/// The smallest tolerance within which its floats are right by the strict rule. 1 if it has a
+/// fault, or if anything else differs.
+[[nodiscard]] double least_tolerance_passed(const Comparison& comparison);
+
 /// Raises each of `worst` to at least `seen`.
 void raise_to(Distances& worst, const Distances& seen);
 

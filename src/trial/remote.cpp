@@ -43,18 +43,6 @@ Inputs unpack(const Message& message) {
   return inputs;
 }
 
-Model unpack_model(const Message& request) {
-  if (request.values.empty()) return Model::open(request.fields.at("file").get<os::Path>());
-  const auto bytes = request.values[0].tensor().bytes();
-  return Model::from_bytes(
-      {bytes.begin(), bytes.end()}, request.fields.at("data_folder"),
-      request.fields.at("storable").get<bool>() ? CacheWeights::yes : CacheWeights::no);
-}
-
-Candidate unpack_candidate(const Message& request) {
-  return providers::read_candidate(request.fields.at("candidate"), "the job");
-}
-
 Message exact_passes_job(const Message& request) {
   const Recipe passes = engine::exact_passes_for(unpack_model(request), unpack_candidate(request));
   return {graph::recipe_json(passes)};
@@ -96,6 +84,19 @@ Message close_job(Held& engine, const Message& /*request*/) {
 
 }  // namespace
 
+Model unpack_model(const Message& request) {
+  const auto file = request.fields.at("file").get<os::Path>();
+  if (!file.empty()) return Model::open(file);
+  const auto bytes = request.values.back().tensor().bytes();
+  return Model::from_bytes(
+      {bytes.begin(), bytes.end()}, request.fields.at("data_folder"),
+      request.fields.at("storable").get<bool>() ? CacheWeights::yes : CacheWeights::no);
+}
+
+Candidate unpack_candidate(const Message& request) {
+  return providers::read_candidate(request.fields.at("candidate"), "the job");
+}
+
 worker::Jobs engine_jobs() {
   const auto with_engine = [engine = std::make_shared<Held>()](auto job) {
     return [engine, job](const Message& request) { return job(*engine, request); };
@@ -108,9 +109,13 @@ worker::Jobs engine_jobs() {
 }
 
 RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit)
-    : options_(options),
-      memory_limit_(memory_limit),
-      worker_(std::make_unique<worker::Client>(engine_jobs())) {}
+    : RemoteEngine(options, memory_limit, {}) {}
+
+RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit, OtherJobs jobs)
+    : options_(options), memory_limit_(memory_limit) {
+  jobs.merge(engine_jobs());
+  worker_ = std::make_unique<worker::Client>(std::move(jobs));
+}
 
 RemoteEngine::~RemoteEngine() {
   try {
@@ -142,15 +147,14 @@ worker::Limits RemoteEngine::limits(std::chrono::milliseconds time, const char* 
 }
 
 Message RemoteEngine::call_with(const char* job, const Model& model, const Candidate& candidate,
-                                bool use_cache, const char* doing) {
+                                Message request, const char* doing) {
   provider_ = candidate.providers.at(0).name;
   const Model::Impl& source = model.impl();
-  Message request{{{"file", source.file},
-                   {"data_folder", source.data_folder},
-                   {"storable", model::may_be_stored(model)},
-                   {"candidate", providers::candidate_json(candidate)},
-                   {"cache", use_cache},
-                   {"preload", runtime::loaded_vendor_libraries()}}};
+  request.fields.update({{"file", source.file},
+                         {"data_folder", source.data_folder},
+                         {"storable", model::may_be_stored(model)},
+                         {"candidate", providers::candidate_json(candidate)},
+                         {"preload", runtime::loaded_vendor_libraries()}});
   if (source.file.empty()) {
     const auto size = static_cast<std::int64_t>(source.bytes.size());
     request.values.emplace_back(Tensor::view(DType::uint8, source.bytes, {size}));
@@ -168,11 +172,12 @@ Placement RemoteEngine::open(const Model& model, const Candidate& candidate, boo
   shapes_seen_.clear();
   first_sight_ms_.clear();
   return read_placement(
-      call_with("open", model, candidate, use_cache, "compiling the model").fields);
+      call_with("open", model, candidate, {Json{{"cache", use_cache}}}, "compiling the model")
+          .fields);
 }
 
 Recipe RemoteEngine::exact_passes(const Model& model, const Candidate& candidate) {
-  const Message reply = call_with("exact_passes", model, candidate, false, "looking at the graph");
+  const Message reply = call_with("exact_passes", model, candidate, {}, "looking at the graph");
   return graph::read_recipe(reply.fields, "the worker's reply");
 }
 

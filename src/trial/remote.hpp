@@ -26,7 +26,14 @@ class RemoteEngine {
  public:
   /// Takes its time limits and progress callback from `options`.
   RemoteEngine(const Options& options, std::uint64_t memory_limit);
+  /// With jobs of a later layer, which ortwise-worker must have too.
+  using OtherJobs = std::map<std::string, std::function<worker::Message(const worker::Message&)>>;
+  RemoteEngine(const Options& options, std::uint64_t memory_limit, OtherJobs jobs);
   ~RemoteEngine();
+
+  /// For a job that takes a model and a candidate, which are added to the request.
+  worker::Message call_with(const char* job, const Model& model, const Candidate& candidate,
+                            worker::Message request, const char* doing);
 
   /// Replaces the engine that it had.
   Placement open(const Model& model, const Candidate& candidate, bool use_cache);
@@ -63,9 +70,6 @@ class RemoteEngine {
 
  private:
   [[nodiscard]] worker::Limits limits(std::chrono::milliseconds time, const char* doing) const;
-  /// For a job that takes a model and a candidate.
-  worker::Message call_with(const char* job, const Model& model, const Candidate& candidate,
-                            bool use_cache, const char* doing);
 
   const Options& options_;
   std::uint64_t memory_limit_;

@@ -106,7 +106,7 @@ Json layers_json(const std::vector<Layer>& layers) {
                     {"arithmetic", layer.arithmetic},
                     {"before_ms", layer.before_ms},
                     {"after_ms", layer.after_ms},
-                    {"error", layer.error}});
+                    {"error", or_null(layer.error)}});
   }
   return list;
 }

@@ -79,6 +79,10 @@ std::uint64_t WorkerLab::memory_in_use() const {
   return total;
 }
 
+std::uint64_t WorkerLab::free_memory() const {
+  return memory_limit_ - std::min(memory_limit_ - 1, memory_in_use());
+}
+
 bool WorkerLab::has_room() { return memory_in_use() + largest_worker_ <= memory_limit_; }
 
 void WorkerLab::release(Id id) {
@@ -123,8 +127,7 @@ bool WorkerLab::enter(Id id) {
   const bool is_new = !arm.verdict;
   const double entered_ms = clock_.ms();
   // One that has fitted before must be able to come back, as a leader or to be confirmed.
-  const std::uint64_t room =
-      is_new ? memory_limit_ - std::min(memory_limit_ - 1, memory_in_use()) : 0;
+  const std::uint64_t room = is_new ? free_memory() : 0;
   const double trial_ends =
       is_new && !engine::traits_of(arm.candidate).compiles
           ? clock_.ms() + std::max(least_trial_ms, trial_share_of_budget * budget_ms)

@@ -47,6 +47,11 @@ class WorkerLab : public Lab {
              double start_speedup = 1);
   void release_all();
 
+  /// Whether the objective is about calls of a session that is open.
+  [[nodiscard]] bool is_steady() const;
+  /// What another worker may take, in bytes. Never 0.
+  [[nodiscard]] std::uint64_t free_memory() const;
+
   /// One round on one load.
   std::optional<Reading> read(Id id, std::size_t load);
 
@@ -60,7 +65,6 @@ class WorkerLab : public Lab {
 
  private:
   [[nodiscard]] const Options& options_for(const Candidate& candidate) const;
-  [[nodiscard]] bool is_steady() const;
   [[nodiscard]] std::uint64_t memory_in_use() const;
   void judge(Arm& arm);
   void warm_up(Arm& arm);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <unordered_set>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+// Where a small error matters more than the model's outputs on a few samples can show.
+namespace ortwise::graph {
+
+/// The values that lead to a rounding, a comparison or a choice which the model goes on to use.
+/// Any error in them flips it on some input: a speech model then says a sound for a frame longer.
+[[nodiscard]] std::unordered_set<const Value*> values_before_decisions(Document& model);
+
+/// What the model's last Softmax, Sigmoid, ArgMax and their like read. Those hide an error on an
+/// input that the model is sure of, and show it on the next.
+[[nodiscard]] std::vector<Value*> values_before_saturation(Graph& graph);
+
+}  // namespace ortwise::graph
