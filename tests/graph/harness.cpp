@@ -8,6 +8,7 @@
 
 #include "base/tensors.hpp"
 #include "graph/passes.hpp"
+#include "kernels/operators.hpp"
 #include "model/bare_runtime.hpp"
 
 namespace ortwise::test {
@@ -80,6 +81,26 @@ Rewritten rewritten(const Model& model, const std::vector<Pass>& passes) {
 std::size_t count_of(const Model& model, const std::string& op) {
   const auto found = model.info().operators.find(op);
   return found != model.info().operators.end() ? found->second : 0;
+}
+
+Model expect_same_after_optimising(const Graph& graph, const std::vector<Pass>& passes,
+                                   const Inputs& inputs, double tolerance) {
+  const Model original = Model::from_bytes(graph.bytes());
+  const std::vector<Tensor> want = BareSession(original).run(inputs);
+  Model changed = original;
+  for (const char* runtime : {"oldest", "cpu"}) {
+    SCOPED_TRACE(runtime);
+    const Path file = scratch() / "optimised.onnx";
+    const BareSession saves(original, {.runtime = runtime, .save_as = file, .optimise = true});
+    graph::Document document(Model::open(file));
+    graph::apply(passes, document, original);
+    changed = document.to_model();
+    const std::vector<Tensor> got =
+        BareSession(changed, {.runtime = runtime, .add_operators = kernels::register_operators})
+            .run(inputs);
+    for (std::size_t i = 0; i < want.size(); ++i) expect_close(want[i], got.at(i), tolerance);
+  }
+  return changed;
 }
 
 void expect_same_answers(const Model& original, const Model& changed, const Inputs& inputs,

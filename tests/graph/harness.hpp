@@ -60,6 +60,11 @@ std::size_t count_of(const Model& model, const std::string& op);
 void expect_same_answers(const Model& original, const Model& changed, const Inputs& inputs,
                          double tolerance = 1e-5);
 
+/// For passes of the second stage: they get what each runtime's optimiser makes of the graph. Gives
+/// the changed model of the newest.
+Model expect_same_after_optimising(const Graph& graph, const std::vector<Pass>& passes,
+                                   const Inputs& inputs, double tolerance = 1e-5);
+
 /// The pass changes something, and not the answers. Gives the changed model.
 Model expect_rewritten(const Graph& graph, const Pass& pass, const Inputs& inputs,
                        double tolerance = 1e-5);

@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "graph/harness.hpp"
+#include "graph/net.hpp"
 #include "graph/passes.hpp"
 #include "model/bare_runtime.hpp"
 #include "support/support.hpp"
@@ -13,67 +13,8 @@ namespace {
 
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
-using Attributes = std::vector<Attribute>;
 
-constexpr DType f32 = DType::float32;
 constexpr float infinity = std::numeric_limits<float>::infinity();
-
-// A graph written as expressions. It has an input "x", of the given rank or of unknown rank.
-class Net {
- public:
-  explicit Net(std::int64_t version = 17, std::optional<Dims> dims = {}, DType dtype = f32)
-      : opset(version) {
-    graph.opset(version).input("x", dims ? tensor_type(dtype, *dims) : tensor_type(dtype));
-  }
-
-  std::string op(const std::string& type, const Names& inputs, const Attributes& attributes = {}) {
-    const std::string name = fresh("v");
-    graph.node(type, inputs, {name}, attributes);
-    return name;
-  }
-  std::string weight(const Tensor& tensor, const std::string& stem = "c") {
-    const std::string name = fresh(stem);
-    graph.initializer(name, tensor);
-    return name;
-  }
-  std::string number(float value, const Shape& shape = {}) {
-    return weight(Tensor::from(std::vector{value}, shape));
-  }
-  std::string ints(const Ints& values) {
-    return weight(Tensor::from(values, {std::ssize(values)}));
-  }
-
-  // In either order, and now and then through an Identity.
-  std::string either(Dice& dice, const std::string& type, std::string a, std::string b) {
-    if (dice.between(0, 3) == 0) a = op("Identity", {a});
-    return dice.flip() ? op(type, {a, b}) : op(type, {b, a});
-  }
-  // As an initializer or a Constant node.
-  std::string any_number(Dice& dice, float value) {
-    if (dice.flip()) return number(value);
-    if (opset >= 12 && dice.flip()) return op("Constant", {}, {{"value_float", value}});
-    return op("Constant", {}, {{"value", Tensor::from(std::vector{value}, {})}});
-  }
-  std::string clip(const std::string& x, float low, float high) {
-    if (opset < 11) return op("Clip", {x}, {{"min", low}, {"max", high}});
-    return op("Clip", {x, number(low), number(high)});
-  }
-  std::string reduce(const std::string& type, const std::string& x, const Ints& axes, int keep) {
-    if (opset >= (type == "ReduceSum" ? 13 : 18))
-      return op(type, {x, ints(axes)}, {{"keepdims", keep}});
-    return op(type, {x}, {{"axes", axes}, {"keepdims", keep}});
-  }
-  Graph& give(const std::string& name) { return graph.output(name, f32); }
-
-  Graph graph;
-  std::int64_t opset;
-
- private:
-  std::string fresh(const std::string& stem) { return stem + std::to_string(count_++); }
-  int count_ = 0;
-};
-
-Dims of_rank(std::size_t rank) { return Dims(rank, unknown_dim); }
 
 Shape any_shape(Dice& dice, std::int64_t least_rank) {
   Shape shape(static_cast<std::size_t>(dice.between(least_rank, 4)));
@@ -406,7 +347,9 @@ TEST(SumAsMatMul, KeepsTheAnswer) {
     Dims dims = of_rank(shape.size());
     dims[axis] = shape[axis] = dice.between(8, 40);
     Net net(dice.pick({11, 13, 21}), dims);
-    const std::int64_t given = dice.flip() ? -2 : static_cast<std::int64_t>(axis);
+    // Release 1.19 gives an empty tensor the wrong shape if the axis is negative.
+    const bool from_end = dice.flip() && std::ranges::count(shape, 0) == 0;
+    const std::int64_t given = from_end ? -2 : static_cast<std::int64_t>(axis);
     net.give(net.reduce("ReduceSum", "x", {given}, dice.flip() ? 1 : 0));
     const Model changed = expect_rewritten(net.graph, {"sum-as-matmul"}, {{"x", dice.wild(shape)}});
     EXPECT_EQ(count_of(changed, "ReduceSum"), 0);

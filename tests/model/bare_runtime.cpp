@@ -65,7 +65,9 @@ BareSession::BareSession(const Model& model, const Options& options)
   check(api, api.CreateSessionOptions(&settings));
   const std::shared_ptr<OrtSessionOptions> owner(settings, api.ReleaseSessionOptions);
   check(api, api.SetIntraOpNumThreads(settings, 1));
-  check(api, api.SetSessionGraphOptimizationLevel(settings, ORT_DISABLE_ALL));
+  check(api, api.SetSessionGraphOptimizationLevel(
+                 settings, options.optimise ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
+  if (options.add_operators != nullptr) check(api, options.add_operators(api, settings));
   check(api, api.SetOptimizedModelFilePath(settings, options.save_as.c_str()));
   const OrtEnv* environment = load(options.runtime).environment;
   const Model::Impl& source = model.impl();

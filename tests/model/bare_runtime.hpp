@@ -10,6 +10,8 @@
 
 struct OrtApi;
 struct OrtSession;
+struct OrtSessionOptions;
+struct OrtStatus;
 
 namespace ortwise::test {
 
@@ -22,6 +24,8 @@ class BareSession {
     std::string runtime = "cpu";
     /// Where to save the model; a name that ends in .ort selects that format.
     Path save_as;
+    bool optimise = false;
+    OrtStatus* (*add_operators)(const OrtApi&, OrtSessionOptions*) = nullptr;
   };
 
   explicit BareSession(const Model& model) : BareSession(model, Options{}) {}
