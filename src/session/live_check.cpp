@@ -31,18 +31,24 @@ void LiveCheck::check(Selected& selected, const Selector& selector, const Inputs
     steady_cpu_ = std::make_shared<engine::Engine>(steady, selector.cpu(), none);
   }
   const trial::Rule rule = trial::rule_for(selected.candidate.recipe);
-  const trial::Comparison comparison =
+  trial::Comparison comparison =
       trial::compare(model.info(), in_main_memory(random ? steady_cpu_->run(inputs) : expected),
                      in_main_memory(random ? steady_accelerator_->run(inputs) : answer), rule);
 
   trial::Verdict& verdict = selected.verdict;
   auto why = trial::objection(model.info(), comparison, verdict.tolerance, verdict.floors);
-  if (why && comparison.fault.empty() && rule == trial::Rule::usual) {
+  if (why && comparison.fault.empty() &&
+      (rule == trial::Rule::usual || !selector.options().tolerance)) {
     // One input cannot set the floor, so the reference adds generated ones to it.
     Options options = selector.options();
     options.samples = {clone(inputs)};
     trial::Reference reference(model, selector.cpu(), options);
-    trial::raise_to(verdict.floors, reference.floors());
+    const trial::Distances& floors = reference.floors();
+    if (rule == trial::Rule::usual) {
+      trial::raise_to(verdict.floors, floors);
+    } else if (!reference.samples().empty() && reference.samples().front().real) {
+      trial::discount_noise(comparison, reference.samples().front().noise);
+    }
     why = trial::objection(model.info(), comparison, verdict.tolerance, verdict.floors);
     verdict.passing |= why && reference.lacks_floors();
   }

@@ -13,8 +13,8 @@ namespace ortwise::trial {
 namespace {
 
 constexpr double share_tolerance = 0.02;
-constexpr double floor_multiple = 3;
 constexpr double widest_float_tolerance = 0.3;
+constexpr double widest_noise = 2e-2;
 constexpr double element_multiple = 100;
 // From fp16's largest number on, a value stands for "never", and would swamp the norm.
 constexpr double least_mask = 65504;
@@ -210,6 +210,13 @@ std::optional<std::string> objection(const ModelInfo& model, const Comparison& c
     }
   }
   return std::nullopt;
+}
+
+void discount_noise(Comparison& comparison, const Distances& noise, double multiple) {
+  for (std::size_t i = 0; i < std::min(noise.size(), comparison.distances.size()); ++i) {
+    double& error = comparison.distances[i].floats;
+    if (error <= std::min(widest_noise, multiple * noise[i].floats)) error = 0;
+  }
 }
 
 double least_tolerance_passed(const Comparison& comparison) {

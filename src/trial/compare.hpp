@@ -14,12 +14,16 @@ enum class Rule {
   /// By their relative L2 error. The CPU's own noise may widen the tolerance.
   usual,
   /// For arithmetic of ortwise's own choosing. Each element is judged too, mask values stay out of
-  /// the norm, NaN and infinity must be in the same places, and nothing widens the tolerance.
+  /// the norm, NaN and infinity must be in the same places, and only the CPU's noise on that same
+  /// input excuses an error.
   strict,
 };
 
 /// Below this tolerance, no recipe that reduces precision is offered, or taken from a plan.
 inline constexpr double least_tolerance_for_reduced_recipe = 1e-4;
+
+/// An error of up to this many times the CPU's own is noise.
+inline constexpr double floor_multiple = 3;
 
 /// Strict if it reduces precision.
 [[nodiscard]] Rule rule_for(const Recipe& recipe);
@@ -54,6 +58,12 @@ struct Comparison {
 [[nodiscard]] std::optional<std::string> objection(const ModelInfo& model,
                                                    const Comparison& comparison, double base,
                                                    const Distances& floors);
+
+/// Takes an output's relative error as none where it is within `multiple` times the CPU's own on
+/// that input. A sigmoid that says 1e-7 everywhere has about two right digits in ONNX Runtime
+/// itself, so it says nothing of a candidate. Each element is still judged.
+void discount_noise(Comparison& comparison, const Distances& noise,
+                    double multiple = floor_multiple);
 
 /// The smallest tolerance within which its floats are right by the strict rule. 1 if it has a
 /// fault, or if anything else differs.

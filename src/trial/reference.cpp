@@ -155,9 +155,10 @@ const Distances& Reference::floors() {
     static_cast<void>(samples());
     RemoteEngine engine(options_, memory_limit());
     engine.open(model(), unoptimised, /*use_cache=*/false);
-    for (const Sample& sample : samples_) {
-      raise_to(*floors_,
-               compare(model_.info(), sample.outputs, engine.run(sample.inputs).outputs).distances);
+    for (Sample& sample : samples_) {
+      sample.noise =
+          compare(model_.info(), sample.outputs, engine.run(sample.inputs).outputs).distances;
+      raise_to(*floors_, sample.noise);
     }
   } catch (const std::runtime_error& error) {
     lacks_floors_ = true;

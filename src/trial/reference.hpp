@@ -22,6 +22,8 @@ struct Sample {
   bool real = false;
   /// The size that was guessed for its dynamic dimensions; 0 if nothing was guessed.
   std::int64_t guessed_size = 0;
+  /// The CPU's own error on it, once `Reference::floors` has been called.
+  Distances noise;
 };
 
 /// The CPU's answers, computed on demand in a worker and shared by all candidates.
@@ -49,7 +51,7 @@ class Reference {
   /// Set if that is because its worker was stopped.
   [[nodiscard]] std::optional<worker::Lost::Why> stopped() const { return stopped_; }
 
-  /// The CPU's own error, between optimised and unoptimised runs of the samples.
+  /// The CPU's own error, between optimised and unoptimised runs: the worst of any sample.
   [[nodiscard]] const Distances& floors();
   /// Whether they were asked for and could not be had, so that a rejection may be unjust.
   [[nodiscard]] bool lacks_floors() const { return lacks_floors_; }

@@ -169,12 +169,13 @@ void Trial::check_answers(Verdict& verdict) {
 bool Trial::check(const Sample& sample, Verdict& verdict) {
   const ModelInfo& info = model_.info();
   const Rule rule = rule_for(candidate_.recipe);
-  const Comparison comparison =
+  Comparison comparison =
       compare(info, sample.outputs, engine_.run(sample.inputs).outputs, rule);
   auto why = objection(info, comparison, verdict.tolerance, verdict.floors);
-  const bool may_widen = comparison.fault.empty() && rule == Rule::usual;
+  const bool may_widen = comparison.fault.empty() && (rule == Rule::usual || !options_.tolerance);
   if (why && may_widen) {
-    raise_to(verdict.floors, reference_.floors());
+    const Distances& floors = reference_.floors();
+    rule == Rule::usual ? raise_to(verdict.floors, floors) : discount_noise(comparison, sample.noise);
     why = objection(info, comparison, verdict.tolerance, verdict.floors);
   }
   if (why) {

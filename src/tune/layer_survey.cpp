@@ -19,7 +19,6 @@ constexpr const char* job_name = "survey_layers";
 constexpr double share_for_samples = 0.5;
 // Beside real samples, generated ones say little about later calls. They only have to pass.
 constexpr double share_beside_real_samples = 0.9;
-constexpr std::size_t most_samples = 10;
 constexpr double share_for_timing = 0.35;
 
 std::vector<Layer> survey_here(const Model& model, const Candidate& candidate,
@@ -44,6 +43,10 @@ Message survey_job(const Message& message) {
     Inputs& inputs = request.samples.emplace_back();
     for (const Json& name : names) inputs.push_back({name, message.values.at(next++)});
   }
+  for (const Json& errors : message.fields.at("noise")) {
+    trial::Distances& noise = request.noise.emplace_back();
+    for (const Json& error : errors) noise.push_back({error});
+  }
   Message reply{{{"layers", Json::array()}}};
   for (const Layer& layer :
        survey_here(trial::unpack_model(message), trial::unpack_candidate(message), request)) {
@@ -55,23 +58,25 @@ Message survey_job(const Message& message) {
 
 }  // namespace
 
-SurveyRequest survey_request(const Inputs& to_time, trial::Reference& reference, double tolerance,
-                             double ms) {
+SurveyRequest survey_request(const Inputs& to_time, trial::Reference& reference,
+                             std::optional<double> tolerance) {
   const auto& samples = reference.samples();
+  if (!tolerance) static_cast<void>(reference.floors());
   const bool has_real = std::ranges::any_of(samples, &trial::Sample::real);
-  SurveyRequest request{.ms = ms};
-  const auto add = [&](const Inputs& inputs, bool stands_for_calls) {
-    request.samples.push_back(inputs);
+  SurveyRequest request;
+  const auto add = [&](const trial::Sample& sample) {
+    request.samples.push_back(sample.inputs);
+    request.noise.push_back(tolerance ? trial::Distances() : sample.noise);
     request.allowances.push_back(
-        tolerance * (stands_for_calls ? share_for_samples : share_beside_real_samples));
+        tolerance.value_or(trial::base_tolerance(false)) *
+        (sample.real || !has_real ? share_for_samples : share_beside_real_samples));
   };
   const auto timed =
       std::ranges::find(samples, shapes_text(to_time),
                         [](const trial::Sample& sample) { return shapes_text(sample.inputs); });
-  timed != samples.end() ? add(timed->inputs, timed->real || !has_real) : add(to_time, true);
-  for (auto sample = samples.begin();
-       sample != samples.end() && request.samples.size() < most_samples; ++sample) {
-    if (sample != timed) add(sample->inputs, sample->real || !has_real);
+  add(timed != samples.end() ? *timed : trial::Sample{.inputs = to_time, .real = true});
+  for (auto sample = samples.begin(); sample != samples.end(); ++sample) {
+    if (sample != timed) add(*sample);
   }
   return request;
 }
@@ -87,6 +92,11 @@ std::vector<Layer> survey_layers(trial::RemoteEngine& worker, const Model& model
       message.values.push_back(input.value);
     }
     message.fields["samples"].push_back(std::move(names));
+  }
+  for (const trial::Distances& noise : request.noise) {
+    Json errors = Json::array();
+    for (const trial::Distance& distance : noise) errors.push_back(distance.floats);
+    message.fields["noise"].push_back(std::move(errors));
   }
   const Message reply =
       worker.call_with(job_name, model, candidate, std::move(message), "measuring the layers");

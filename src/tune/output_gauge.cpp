@@ -12,6 +12,9 @@ constexpr double fewest_steps = 8;
 constexpr double most_steps = 200;
 // A sequence may take this share of the survey's time.
 constexpr double sequence_share = 0.01;
+constexpr std::size_t most_sequences = 10;
+// A margin below what the trial excuses.
+constexpr double noise_multiple = 0.8 * trial::floor_multiple;
 
 bool is_alike(const Value& a, const Value& b) {
   return a.kind() == ValueKind::tensor && b.kind() == ValueKind::tensor &&
@@ -65,11 +68,12 @@ OutputGauge::Answers OutputGauge::answers(std::size_t sample, const Forms* forms
   return steps;
 }
 
-double OutputGauge::distance(const Answers& want, const Answers& got) const {
+double OutputGauge::distance(std::size_t sample, const Answers& want, const Answers& got) const {
   double worst = 0;
   for (std::size_t step = 0; step < want.size(); ++step) {
-    const auto comparison =
-        trial::compare(probe_.info(), want[step], got[step], trial::Rule::strict);
+    auto comparison = trial::compare(probe_.info(), want[step], got[step], trial::Rule::strict);
+    // Later steps have other inputs than the sample's.
+    if (step == 0) trial::discount_noise(comparison, request_.noise[sample], noise_multiple);
     worst = std::max(worst, trial::least_tolerance_passed(comparison));
   }
   return worst;
@@ -77,9 +81,10 @@ double OutputGauge::distance(const Answers& want, const Answers& got) const {
 
 double OutputGauge::share_of_allowance(const Forms& forms) {
   double most = 0;
-  for (std::size_t i = 0; i < request_.samples.size(); ++i) {
+  const std::size_t count = request_.samples.size();
+  for (std::size_t i = 0; i < (feedback_.empty() ? count : std::min(count, most_sequences)); ++i) {
     if (wanted_.size() == i) wanted_.push_back(answers(i, nullptr));
-    const double share = distance(wanted_[i], answers(i, &forms)) / request_.allowances[i];
+    const double share = distance(i, wanted_[i], answers(i, &forms)) / request_.allowances[i];
     if (share <= most) continue;
     most = share;
     worst_ = i;
@@ -89,7 +94,7 @@ double OutputGauge::share_of_allowance(const Forms& forms) {
 
 double OutputGauge::error(const Forms& forms, const Forms& exact) {
   if (!basis_) basis_.emplace(worst_, answers(worst_, &exact));
-  return distance(basis_->second, answers(basis_->first, &forms));
+  return distance(basis_->first, basis_->second, answers(basis_->first, &forms));
 }
 
 }  // namespace ortwise::tuning

@@ -38,7 +38,7 @@ class OutputGauge : public Gauge {
 
   /// Without forms, of the unchanged model.
   Answers answers(std::size_t sample, const Forms* forms);
-  [[nodiscard]] double distance(const Answers& want, const Answers& got) const;
+  [[nodiscard]] double distance(std::size_t sample, const Answers& want, const Answers& got) const;
 
   LayerProbe& probe_;
   const SurveyRequest& request_;

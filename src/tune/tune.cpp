@@ -6,17 +6,14 @@
 #include <fmt/chrono.h>
 #include <fmt/core.h>
 
-#include "engine/recipes.hpp"
 #include "engine/specialise.hpp"
-#include "graph/recipe.hpp"
 #include "hardware/cpu.hpp"
 #include "host/devices.hpp"
-#include "kernels/operators.hpp"
 #include "model/model.hpp"
 #include "plans/identity.hpp"
 #include "plans/shelf.hpp"
 #include "session/selector.hpp"
-#include "tune/layer_survey.hpp"
+#include "tune/recipe_search.hpp"
 #include "tune/results.hpp"
 #include "tune/statistics.hpp"
 
@@ -30,10 +27,6 @@ constexpr std::size_t rounds_when_stopping = 10;
 constexpr double hopeless_speedup = 0.25;
 // What Ctrl-C leaves for confirming the best so far.
 constexpr double stopping_ms = 10000;
-// Shares of the budget and of the search's time.
-constexpr double share_for_finding_passes = 0.15;
-constexpr double share_for_exact_passes = 0.25;
-constexpr double share_for_layers = 0.45;
 // From here on a round is long enough to be steady, and fewer will confirm a gain.
 constexpr double slow_round_ms = 200;
 
@@ -66,22 +59,6 @@ Leeway leeway(const Model& model, const Options& options, const Candidate& untun
           options.tolerance.value_or(1) >= trial::least_tolerance_for_reduced_recipe};
 }
 
-bool is_model_on_cpu(const Candidate& candidate) {
-  return engine::traits_of(candidate).cpu_only && candidate.variant.empty();
-}
-
-// Why a job in a worker failed; empty if it did not.
-std::string failure_of(const std::function<void()>& job) {
-  try {
-    job();
-  } catch (const Error& error) {
-    return fmt::format("{}: {}", error.message(), error.cause());
-  } catch (const worker::Lost& lost) {
-    return lost.what();
-  }
-  return "";
-}
-
 class Tuner {
  public:
   Tuner(const Model& model, const Options& options, const TuneOptions& how)
@@ -94,7 +71,7 @@ class Tuner {
         reference_(model, context_->cpu, options_),
         workload_(make_workload(model, options_, how, context_->request.settings, reference_)),
         space_(context_->machine, context_->request, how,
-               leeway(model, options, untuned_.candidate), {model.info(), find_exact_passes()}),
+               leeway(model, options, untuned_.candidate), {model.info(), exact_passes()}),
         lab_(model, options_, how, space_, workload_, reference_, clock_) {}
 
   TuneResult run() {
@@ -111,23 +88,9 @@ class Tuner {
  private:
   [[nodiscard]] double budget_ms() const { return how_.budget.count() * 1000; }
 
-  Recipe find_exact_passes() {
-    if (context_->request.recipe || model_.impl().ort_format) return {};
-    Recipe passes;
-    const std::string failure = failure_of([&] {
-      trial::RemoteEngine worker(options_, 0);
-      const double ends_ms = clock_.ms() + std::max(2000.0, share_for_finding_passes * budget_ms());
-      worker.limit([&] { return clock_.ms() > ends_ms || how_.stop.stop_requested(); }, 0);
-      passes = worker.exact_passes(model_, context_->cpu);
-    });
-    if (!failure.empty()) notes_.push_back("no pass was tried: " + failure);
-    const auto overrides = [&](const Load& load) {
-      return engine::feeds_frozen_weight(model_, passes, load.inputs);
-    };
-    if (std::ranges::any_of(workload_.loads, overrides)) {
-      std::erase(passes.before, Pass{std::string(graph::freeze_weights_name)});
-    }
-    return passes;
+  Recipe exact_passes() {
+    if (context_->request.recipe) return {};
+    return find_exact_passes(model_, context_->cpu, options_, how_, workload_, notes_);
   }
 
   [[noreturn]] void throw_untuned_failed() {
@@ -189,77 +152,6 @@ class Tuner {
     return found == list.end() ? std::nullopt : std::optional(*found);
   }
 
-  Id race_until(double ends_ms, Id leader, const std::vector<Candidate>& challengers) {
-    std::vector<Id> ids;
-    ids.reserve(challengers.size());
-    for (const Candidate& candidate : challengers) ids.push_back(lab_.add(candidate));
-    std::erase(ids, untuned_id);
-    lab_.begin(ends_ms, how_.stop, {}, lab_.arms()[leader].speedup->value);
-    return race(lab_, leader, ids);
-  }
-
-  // Changing the model gains far more than any setting, so it comes first. Gives the leader.
-  Id race_exact_passes(const Candidate& cpu) {
-    const Candidate all = space_.with_exact_passes(cpu);
-    if (all == cpu) return untuned_id;
-    const double began_ms = clock_.ms();
-    const Id leader = race_until(search_ends_ms_, untuned_id, {all});
-    const double took_ms = clock_.ms() - began_ms;
-    const double ends_ms = began_ms + (share_for_exact_passes * (search_ends_ms_ - began_ms));
-    const std::vector<Candidate> fewer = space_.with_other_passes(all);
-    // If they lose together, one may be spoiling the rest. If they win, dropping one gains little,
-    // and a slow model leaves that to the general search.
-    const bool worth_it =
-        leader == untuned_id
-            ? cpu == untuned_.candidate
-            : clock_.ms() + (took_ms * static_cast<double>(fewer.size())) < ends_ms;
-    return worth_it ? race_until(ends_ms, leader, fewer) : leader;
-  }
-
-  // Empty if they are.
-  [[nodiscard]] std::string why_kernels_are_not_offered() const {
-    if (kernels::instruction_set().empty())
-      return "they need an x86-64 CPU with AVX2, on Linux or macOS";
-    if (options_.tolerance.value_or(1) < trial::least_tolerance_for_reduced_recipe)
-      return "the tolerance is below 1e-4";
-    if (model_.impl().ort_format) return "the graph of an .ort file cannot be changed";
-    return lab_.is_steady() ? "" : "they are for latency and throughput";
-  }
-
-  // Gives the leader.
-  Id race_kernels(const Candidate& cpu, Id leader) {
-    if (context_->request.recipe) return leader;
-    std::string obstacle = why_kernels_are_not_offered();
-    // Passes that gain nothing alone may let the kernels fuse more.
-    Candidate candidate = space_.with_exact_passes(cpu);
-    if (!lab_.arms()[lab_.add(candidate)].in_running()) {
-      const Candidate& leading = lab_.arms()[leader].candidate;
-      candidate = is_model_on_cpu(leading) ? leading : cpu;
-    }
-    // The kernels take a transposed convolution as it is, and need no shuffle after it.
-    std::erase(candidate.recipe.before, Pass{"conv-transpose-as-conv"});
-    if (obstacle.empty()) obstacle = failure_of([&] { survey(candidate); });
-    if (!obstacle.empty()) notes_.push_back("ortwise's kernels were not tried: " + obstacle);
-    const Pass pass = kernels_pass_for(layers_);
-    if (pass.parameters.empty()) return leader;
-    candidate.recipe.after.push_back(pass);
-    return race_until(search_ends_ms_, leader, {candidate});
-  }
-
-  void survey(const Candidate& candidate) {
-    const SurveyRequest request =
-        survey_request(workload_.loads[0].inputs, reference_,
-                       options_.tolerance.value_or(trial::base_tolerance(false)),
-                       share_for_layers * (search_ends_ms_ - clock_.ms()));
-    reference_.rest();
-    trial::RemoteEngine worker(options_, 0, survey_jobs());
-    worker.limit([&] { return clock_.ms() > search_ends_ms_ || how_.stop.stop_requested(); },
-                 lab_.free_memory());
-    if (how_.progress)
-      how_.progress(std::min(1.0, clock_.ms() / budget_ms()), "measuring the layers");
-    layers_ = survey_layers(worker, reference_.model(), candidate, request);
-  }
-
   // Every release of the CPU provider gets the recipe that leads.
   std::vector<Id> families_beside(Id leader) {
     const Candidate leading = lab_.arms()[leader].candidate;
@@ -275,8 +167,14 @@ class Tuner {
   }
 
   Lineup find_winners() {
-    const std::optional<Candidate> cpu = cpu_to_rewrite();
-    const Id leader = cpu ? race_kernels(*cpu, race_exact_passes(*cpu)) : untuned_id;
+    Id leader = untuned_id;
+    if (const std::optional<Candidate> cpu = cpu_to_rewrite()) {
+      RecipeSearch recipes{lab_, space_, reference_, options_, how_, clock_, search_ends_ms_, notes_};
+      leader = recipes.race_exact_passes(*cpu);
+      if (!context_->request.recipe) {
+        leader = recipes.race_kernels(*cpu, leader, workload_.loads[0].inputs, layers_);
+      }
+    }
 
     // A hot shape gets twice the general stage's time, and what one stage leaves goes to the rest.
     double shares =
