@@ -13,6 +13,7 @@ namespace ortwise::trial {
 namespace {
 
 constexpr double share_tolerance = 0.02;
+constexpr double floor_multiple = 3;
 constexpr double widest_float_tolerance = 0.3;
 constexpr double widest_noise = 2e-2;
 constexpr double element_multiple = 100;
@@ -77,7 +78,7 @@ class Tally {
     const double scale = energy_ > 0 ? energy_ : std::max(floats_, 1.0);
     const double error = std::sqrt(error_ / scale);
     return {std::isfinite(error) ? std::max(error, worst_mask_) : 1,
-            different_ / std::max(others_, 1.0), worst_element_};
+            different_ / std::max(others_, 1.0), worst_element_, std::sqrt(energy_ / std::max(floats_, 1.0))};
   }
 
  private:
@@ -212,10 +213,17 @@ std::optional<std::string> objection(const ModelInfo& model, const Comparison& c
   return std::nullopt;
 }
 
-void discount_noise(Comparison& comparison, const Distances& noise, double multiple) {
+void discount_noise(Comparison& comparison, const Distances& noise) {
   for (std::size_t i = 0; i < std::min(noise.size(), comparison.distances.size()); ++i) {
     double& error = comparison.distances[i].floats;
-    if (error <= std::min(widest_noise, multiple * noise[i].floats)) error = 0;
+    if (error <= std::min(widest_noise, floor_multiple * noise[i].floats)) error = 0;
+  }
+}
+
+void judge_at_sizes(Comparison& comparison, const std::vector<double>& sizes) {
+  for (std::size_t i = 0; i < std::min(sizes.size(), comparison.distances.size()); ++i) {
+    Distance& distance = comparison.distances[i];
+    if (distance.size > 0 && distance.size < sizes[i]) distance.floats *= distance.size / sizes[i];
   }
 }
 

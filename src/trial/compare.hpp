@@ -22,9 +22,6 @@ enum class Rule {
 /// Below this tolerance, no recipe that reduces precision is offered, or taken from a plan.
 inline constexpr double least_tolerance_for_reduced_recipe = 1e-4;
 
-/// An error of up to this many times the CPU's own is noise.
-inline constexpr double floor_multiple = 3;
-
 /// Strict if it reduces precision.
 [[nodiscard]] Rule rule_for(const Recipe& recipe);
 
@@ -36,6 +33,8 @@ struct Distance {
   double others = 0;
   /// Under the strict rule, the worst `|got - want| / (|want| + s)`, where `s` is a typical size.
   double element = 0;
+  /// The root mean square of the reference's floats.
+  double size = 0;
 };
 
 /// One per output.
@@ -59,11 +58,14 @@ struct Comparison {
                                                    const Comparison& comparison, double base,
                                                    const Distances& floors);
 
-/// Takes an output's relative error as none where it is within `multiple` times the CPU's own on
+/// Takes an output's relative error as none where it is within a few times the CPU's own on
 /// that input. A sigmoid that says 1e-7 everywhere has about two right digits in ONNX Runtime
 /// itself, so it says nothing of a candidate. Each element is still judged.
-void discount_noise(Comparison& comparison, const Distances& noise,
-                    double multiple = floor_multiple);
+void discount_noise(Comparison& comparison, const Distances& noise);
+
+/// Takes each output's error relative to at least that size. Generated inputs often leave a model
+/// nearly silent, and its error is then better held against what real inputs make it say.
+void judge_at_sizes(Comparison& comparison, const std::vector<double>& sizes);
 
 /// The smallest tolerance within which its floats are right by the strict rule. 1 if it has a
 /// fault, or if anything else differs.

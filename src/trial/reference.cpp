@@ -167,6 +167,20 @@ const Distances& Reference::floors() {
   return *floors_;
 }
 
+std::vector<double> Reference::sizes_for(const Sample& sample) {
+  if (sample.real) return {};
+  if (!real_sizes_.empty()) return real_sizes_;
+  for (const Sample& other : samples()) {
+    if (!other.real) continue;
+    const Distances own = compare(model_.info(), other.outputs, other.outputs, Rule::strict).distances;
+    real_sizes_.resize(own.size(), std::numeric_limits<double>::infinity());
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      real_sizes_[i] = std::min(real_sizes_[i], own[i].size);
+    }
+  }
+  return real_sizes_;
+}
+
 std::optional<double> Reference::time(const Sample& sample, double ms) {
   try {
     return cpu().time(sample.inputs, ms);

@@ -56,6 +56,10 @@ class Reference {
   /// Whether they were asked for and could not be had, so that a rejection may be unjust.
   [[nodiscard]] bool lacks_floors() const { return lacks_floors_; }
 
+  /// For `judge_at_sizes`: by output, the smallest size on a real sample. Empty for a real one, and
+  /// if there is none.
+  [[nodiscard]] std::vector<double> sizes_for(const Sample& sample);
+
   /// Unset if the CPU fails now.
   [[nodiscard]] std::optional<double> time(const Sample& sample, double ms);
 
@@ -88,6 +92,7 @@ class Reference {
   std::optional<worker::Lost::Why> stopped_;
   std::optional<Distances> floors_;
   bool lacks_floors_ = false;
+  std::vector<double> real_sizes_;
 };
 
 }  // namespace ortwise::trial

@@ -171,6 +171,7 @@ bool Trial::check(const Sample& sample, Verdict& verdict) {
   const Rule rule = rule_for(candidate_.recipe);
   Comparison comparison =
       compare(info, sample.outputs, engine_.run(sample.inputs).outputs, rule);
+  if (rule == Rule::strict) judge_at_sizes(comparison, reference_.sizes_for(sample));
   auto why = objection(info, comparison, verdict.tolerance, verdict.floors);
   const bool may_widen = comparison.fault.empty() && (rule == Rule::usual || !options_.tolerance);
   if (why && may_widen) {

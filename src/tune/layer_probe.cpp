@@ -13,7 +13,7 @@ namespace ortwise::tuning {
 namespace {
 
 constexpr std::string_view timed = "ortwise-layer-";
-constexpr std::size_t fewest_rounds = 3;
+constexpr std::size_t fewest_rounds = 2;
 constexpr std::size_t most_rounds = 15;
 constexpr kernels::Index small_block = 128;
 

@@ -19,7 +19,7 @@ constexpr const char* job_name = "survey_layers";
 constexpr double share_for_samples = 0.5;
 // Beside real samples, generated ones say little about later calls. They only have to pass.
 constexpr double share_beside_real_samples = 0.9;
-constexpr double share_for_timing = 0.35;
+constexpr double share_for_timing = 0.25;
 
 std::vector<Layer> survey_here(const Model& model, const Candidate& candidate,
                                const SurveyRequest& request) try {
@@ -37,15 +37,11 @@ std::vector<Layer> survey_here(const Model& model, const Candidate& candidate,
 
 Message survey_job(const Message& message) {
   SurveyRequest request{.allowances = message.fields.at("allowances"),
-                        .ms = message.fields.at("ms")};
+                        .sizes = message.fields.at("sizes"), .ms = message.fields.at("ms")};
   std::size_t next = 0;
   for (const Json& names : message.fields.at("samples")) {
     Inputs& inputs = request.samples.emplace_back();
     for (const Json& name : names) inputs.push_back({name, message.values.at(next++)});
-  }
-  for (const Json& errors : message.fields.at("noise")) {
-    trial::Distances& noise = request.noise.emplace_back();
-    for (const Json& error : errors) noise.push_back({error});
   }
   Message reply{{{"layers", Json::array()}}};
   for (const Layer& layer :
@@ -59,16 +55,15 @@ Message survey_job(const Message& message) {
 }  // namespace
 
 SurveyRequest survey_request(const Inputs& to_time, trial::Reference& reference,
-                             std::optional<double> tolerance) {
+                             double tolerance) {
   const auto& samples = reference.samples();
-  if (!tolerance) static_cast<void>(reference.floors());
   const bool has_real = std::ranges::any_of(samples, &trial::Sample::real);
   SurveyRequest request;
   const auto add = [&](const trial::Sample& sample) {
     request.samples.push_back(sample.inputs);
-    request.noise.push_back(tolerance ? trial::Distances() : sample.noise);
+    request.sizes.push_back(reference.sizes_for(sample));
     request.allowances.push_back(
-        tolerance.value_or(trial::base_tolerance(false)) *
+        tolerance *
         (sample.real || !has_real ? share_for_samples : share_beside_real_samples));
   };
   const auto timed =
@@ -84,7 +79,7 @@ SurveyRequest survey_request(const Inputs& to_time, trial::Reference& reference,
 std::vector<Layer> survey_layers(trial::RemoteEngine& worker, const Model& model,
                                  const Candidate& candidate, const SurveyRequest& request) {
   Message message{
-      {{"allowances", request.allowances}, {"ms", request.ms}, {"samples", Json::array()}}};
+      {{"allowances", request.allowances}, {"sizes", request.sizes}, {"ms", request.ms}, {"samples", Json::array()}}};
   for (const Inputs& inputs : request.samples) {
     Json names = Json::array();
     for (const Input& input : inputs) {
@@ -92,11 +87,6 @@ std::vector<Layer> survey_layers(trial::RemoteEngine& worker, const Model& model
       message.values.push_back(input.value);
     }
     message.fields["samples"].push_back(std::move(names));
-  }
-  for (const trial::Distances& noise : request.noise) {
-    Json errors = Json::array();
-    for (const trial::Distance& distance : noise) errors.push_back(distance.floats);
-    message.fields["noise"].push_back(std::move(errors));
   }
   const Message reply =
       worker.call_with(job_name, model, candidate, std::move(message), "measuring the layers");

@@ -16,16 +16,15 @@ struct SurveyRequest {
   std::vector<Inputs> samples;
   /// By sample: the error that it may show.
   std::vector<double> allowances;
-  /// By sample: the CPU's own error on it. Empty where that excuses nothing.
-  std::vector<trial::Distances> noise;
+  /// By sample, for `trial::judge_at_sizes`. Empty unless it is a generated one beside real ones.
+  std::vector<std::vector<double>> sizes;
   /// Roughly how long it may take.
   double ms = 0;
 };
 
 /// The reference's samples, each with an allowance that leaves a margin below the tolerance.
-/// A tolerance that is given is a ceiling, which no noise lifts.
 [[nodiscard]] SurveyRequest survey_request(const Inputs& to_time, trial::Reference& reference,
-                                           std::optional<double> tolerance);
+                                           double tolerance);
 
 /// In the engine's worker, which must have `survey_jobs`. The candidate is for the CPU, and its
 /// recipe is exact. Throws Error or worker::Lost.

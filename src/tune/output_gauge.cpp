@@ -13,8 +13,6 @@ constexpr double most_steps = 200;
 // A sequence may take this share of the survey's time.
 constexpr double sequence_share = 0.01;
 constexpr std::size_t most_sequences = 10;
-// A margin below what the trial excuses.
-constexpr double noise_multiple = 0.8 * trial::floor_multiple;
 
 bool is_alike(const Value& a, const Value& b) {
   return a.kind() == ValueKind::tensor && b.kind() == ValueKind::tensor &&
@@ -42,7 +40,7 @@ std::vector<Feedback> find_feedback(const ModelInfo& model, const Inputs& inputs
 
 OutputGauge::OutputGauge(const ModelInfo& model, LayerProbe& probe, const SurveyRequest& request,
                          const Stopwatch& clock)
-    : probe_(probe), request_(request), clock_(clock) {
+    : probe_(probe), request_(request), clock_(clock), outputs_(std::ssize(model.outputs)) {
   const Stopwatch call;
   feedback_ = find_feedback(model, request.samples[0], probe.run_unchanged(request.samples[0]));
   if (feedback_.empty()) return;
@@ -68,13 +66,17 @@ OutputGauge::Answers OutputGauge::answers(std::size_t sample, const Forms* forms
   return steps;
 }
 
-double OutputGauge::distance(std::size_t sample, const Answers& want, const Answers& got) const {
-  double worst = 0;
+OutputGauge::Errors OutputGauge::distance(std::size_t sample, const Answers& want,
+                                          const Answers& got) const {
+  Errors worst;
   for (std::size_t step = 0; step < want.size(); ++step) {
-    auto comparison = trial::compare(probe_.info(), want[step], got[step], trial::Rule::strict);
-    // Later steps have other inputs than the sample's.
-    if (step == 0) trial::discount_noise(comparison, request_.noise[sample], noise_multiple);
-    worst = std::max(worst, trial::least_tolerance_passed(comparison));
+    auto shown = trial::compare(probe_.info(), want[step], got[step], trial::Rule::strict);
+    trial::judge_at_sizes(shown, request_.sizes[sample]);
+    const trial::Comparison hidden{
+        .distances = {shown.distances.begin() + outputs_, shown.distances.end()}};
+    shown.distances.resize(outputs_);
+    worst = {std::max(worst.shown, trial::least_tolerance_passed(shown)),
+             std::max(worst.hidden, trial::least_tolerance_passed(hidden))};
   }
   return worst;
 }
@@ -84,7 +86,9 @@ double OutputGauge::share_of_allowance(const Forms& forms) {
   const std::size_t count = request_.samples.size();
   for (std::size_t i = 0; i < (feedback_.empty() ? count : std::min(count, most_sequences)); ++i) {
     if (wanted_.size() == i) wanted_.push_back(answers(i, nullptr));
-    const double share = distance(i, wanted_[i], answers(i, &forms)) / request_.allowances[i];
+    const auto [shown, hidden] = distance(i, wanted_[i], answers(i, &forms));
+    const bool stands_for_calls = request_.sizes[i].empty();
+    const double share = std::max(shown, stands_for_calls ? hidden : 0) / request_.allowances[i];
     if (share <= most) continue;
     most = share;
     worst_ = i;
@@ -94,7 +98,9 @@ double OutputGauge::share_of_allowance(const Forms& forms) {
 
 double OutputGauge::error(const Forms& forms, const Forms& exact) {
   if (!basis_) basis_.emplace(worst_, answers(worst_, &exact));
-  return distance(basis_->first, basis_->second, answers(basis_->first, &forms));
+  const auto [shown, hidden] = distance(basis_->first, basis_->second, answers(basis_->first, &forms));
+  // A softmax's error comes from a few near ties, so it would rank the layers by luck.
+  return hidden > 0 ? hidden : shown;
 }
 
 }  // namespace ortwise::tuning

@@ -36,13 +36,20 @@ class OutputGauge : public Gauge {
   /// The outputs of each step.
   using Answers = std::vector<std::vector<Value>>;
 
+  /// In the model's outputs, and in the values that saturated ones would hide.
+  struct Errors {
+    double shown = 0;
+    double hidden = 0;
+  };
+
   /// Without forms, of the unchanged model.
   Answers answers(std::size_t sample, const Forms* forms);
-  [[nodiscard]] double distance(std::size_t sample, const Answers& want, const Answers& got) const;
+  [[nodiscard]] Errors distance(std::size_t sample, const Answers& want, const Answers& got) const;
 
   LayerProbe& probe_;
   const SurveyRequest& request_;
   const Stopwatch& clock_;
+  std::ptrdiff_t outputs_;
   std::vector<Feedback> feedback_;
   std::size_t steps_ = 1;
   std::vector<Answers> wanted_;

@@ -18,7 +18,7 @@ namespace {
 // Shares of the budget and of the search's time.
 constexpr double share_for_finding_passes = 0.15;
 constexpr double share_for_exact_passes = 0.25;
-constexpr double share_for_layers = 0.45;
+constexpr double share_for_layers = 0.65;
 // Rounding falls differently in the final model than in the survey's, so its trial may fail.
 // The layers are then chosen again, with less of their allowance.
 constexpr std::array shares_of_allowance{1.0, 0.4};
@@ -100,7 +100,7 @@ std::string RecipeSearch::why_kernels_are_not_offered() const {
 
 std::vector<Layer> RecipeSearch::survey(const Candidate& candidate, const Inputs& inputs,
                                         double share) {
-  SurveyRequest request = survey_request(inputs, reference, options.tolerance);
+  SurveyRequest request = survey_request(inputs, reference, options.tolerance.value_or(trial::base_tolerance(false)));
   request.ms = share_for_layers * (ends_ms - clock.ms());
   for (double& allowance : request.allowances) allowance *= share;
   reference.rest();

@@ -67,6 +67,13 @@ def test_a_real_model_is_tuned_and_then_served_within_the_tolerance(ortwise, run
         assert served_error(ortwise, path, inputs) < 1e-3
 
 
+def test_layers_are_named_by_their_weights_after_a_pass_has_rebuilt_them(ortwise):
+    graph = """g (float[1, 32, n] x) => (float[1, 32, n] y)
+        { a = Conv<pads = [1, 1]>(x, first)  b = Relu(a)  y = Conv<pads = [1, 1]>(b, second) }"""
+    path = save(ortwise, graph, first=noise(1, 32, 32, 3), second=noise(2, 32, 32, 3))
+    assert list(forms(tune(ortwise, path, [{"x": noise(0, 1, 32, 500)}]))) == ["first", "second"]
+
+
 def test_a_layer_whose_error_is_amplified_keeps_fp32(ortwise):
     graph = """g (float[n, SIZE] x) => (float[n, SIZE] y) <float k = {40}>
         { a = MatMul(x, touchy)  b = Mul(a, k)  c = Sin(b)  y = MatMul(c, plain) }"""

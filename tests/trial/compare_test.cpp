@@ -100,6 +100,31 @@ TEST(Compare, StrictlyNonNumbersMustStayWhereTheyAre) {
   EXPECT_THAT(judged_strictly(odd, row({not_a_number, 3e38F, 1})), HasSubstr("CPU has inf"));
 }
 
+TEST(Compare, NoiseExcusesOnlyASmallErrorNearItsOwnSize) {
+  const ModelInfo model = model_with({"y"});
+  const auto passes = [&](float answer, double noise) {
+    Comparison comparison = compare(model, {row({1})}, {row({answer})}, Rule::strict);
+    discount_noise(comparison, {{noise}});
+    return !objection(model, comparison, 1e-3, {});
+  };
+  EXPECT_TRUE(passes(1.002F, 1e-3));
+  EXPECT_FALSE(passes(1.004F, 1e-3));
+  EXPECT_FALSE(passes(1.05F, 0.1));
+}
+
+TEST(Compare, ANearlySilentOutputIsHeldAgainstTheUsualSizeButItsElementsAreNot) {
+  const ModelInfo model = model_with({"y"});
+  const auto passes = [&](float expected, float answer) {
+    Comparison comparison = compare(model, {row({expected})}, {row({answer})}, Rule::strict);
+    judge_at_sizes(comparison, {1});
+    return !objection(model, comparison, 1e-3, {});
+  };
+  EXPECT_TRUE(passes(1e-6F, 1.01e-6F));
+  EXPECT_FALSE(passes(1e-6F, 2e-6F));
+  EXPECT_FALSE(passes(1, 1.002F));
+  EXPECT_TRUE(passes(100, 100.05F));
+}
+
 TEST(Compare, ALargeOutputDoesNotHideASmallOne) {
   const ModelInfo model = model_with({"large", "small"});
   const Comparison comparison = compare(model, {row({1e6}), row({1})}, {row({1e6}), row({2})});

@@ -44,6 +44,8 @@ class Lifter {
   Value* operator()(Graph& graph, const Node& node) {
     Value* tall = is_conv1d(node) ? convolve(graph, node) : carry_on(graph, node);
     if (tall == nullptr) return nullptr;
+    // A layer is known by this name, once ONNX Runtime has renamed its weights.
+    graph.rename(tall, node.output()->name + "/2d");
     Value* flat = add_squeeze(graph, tall, height);
     squeezed_[flat] = tall;
     return flat;

@@ -157,6 +157,8 @@ Value* conv_transpose_as_conv(Graph& graph, Node& node) {
   const Shape kernel(phased.shape().begin() + 2, phased.shape().end());
   Value* y =
       graph.add("Conv", inputs, {{"group", groups}, {"kernel_shape", kernel}, {"pads", pads}});
+  // A layer is known by this name, once ONNX Runtime has renamed its weights.
+  graph.rename(y, node.output()->name + "/phases");
   for (std::size_t i = axes->size(); i-- > 0;) {
     const std::int64_t stride = (*axes)[i].stride;
     channels /= stride;
