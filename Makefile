@@ -22,6 +22,9 @@ demo: $(VENV)/pyvenv.cfg libs/onnxruntime
 	@cmake --build build -j $(JOBS) --target ortwise_cli similarity
 	@build/bin/similarity .deps/models/minilm "The cat sits on the mat." \
 		"A kitten rests on a rug." "Interest rates rose again."
+	@printf '\nTuning MiniLM for 16 tokens. The plan stays in build/demo.\n\n'
+	@ORTWISE_CACHE_DIR=build/demo build/bin/ortwise tune .deps/models/minilm/model.onnx \
+		--shape input_ids=1x16 --budget 15
 
 test: everything
 	ctest --preset dev -j $(JOBS) --progress

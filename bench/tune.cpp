@@ -1,4 +1,5 @@
-// The tuner's plans beside plain ONNX Runtime and the best of an exhaustive sweep.
+// The tuner's search of providers and settings, with the model left as it is, beside plain ONNX
+// Runtime and the best of an exhaustive sweep.
 // Usage: bench_tune DEPS [--tolerance E] [CASE... | identical]
 
 #include <ortwise/tune.hpp>
@@ -29,6 +30,8 @@ std::vector<Candidate> whole_space(const session::Context& context, const Case& 
   std::vector<Candidate> all = space.families();
   for (std::size_t i = 0; i < all.size(); ++i) {
     for (Candidate& next : space.neighbours(all[i])) {
+      // Each config entry would double the sweep.
+      if (!next.settings.entries.empty()) continue;
       // One thread has no pool to spin.
       if (next.settings.intra_op_threads == 1) next.settings.spinning.reset();
       if (std::ranges::count(all, next) == 0) all.push_back(std::move(next));
@@ -112,7 +115,8 @@ struct Figures {
 void measure(const Setup& setup, const Case& item, std::optional<double> tolerance, Figures& all) {
   setup.clear_cache();
   const Model model = Model::open(item.model);
-  const Options options{.samples = item.samples, .tolerance = tolerance};
+  Options options{.samples = item.samples, .tolerance = tolerance};
+  options.recipe.emplace();
   const TuneResult tuned = tune(model, options);
   std::size_t swept = 0;
   const Candidate best = sweep(model, item, options, swept);
@@ -158,11 +162,12 @@ void measure(const Setup& setup, const Case& item, std::optional<double> toleran
 void identical(const Setup& setup) {
   constexpr int tunings = 20;
   const Case& item = setup["ocr-cls"];
-  const Options options{.session = {.intra_op_threads = 2,
-                                    .optimization = Optimization::all,
-                                    .spinning = Spinning::during_run,
-                                    .memory_pattern = true},
-                        .runtime = {.path = load_runtime().path}};
+  Options options{.session = {.intra_op_threads = 2,
+                              .optimization = Optimization::all,
+                              .spinning = Spinning::during_run,
+                              .memory_pattern = true},
+                  .runtime = {.path = load_runtime().path}};
+  options.recipe.emplace();
   TuneOptions how;
   for (int i = 0; i < 4; ++i) {
     how.variants.push_back(setup.scratch / fmt::format("copy{}.onnx", i));

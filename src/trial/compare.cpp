@@ -78,7 +78,8 @@ class Tally {
     const double scale = energy_ > 0 ? energy_ : std::max(floats_, 1.0);
     const double error = std::sqrt(error_ / scale);
     return {std::isfinite(error) ? std::max(error, worst_mask_) : 1,
-            different_ / std::max(others_, 1.0), worst_element_, std::sqrt(energy_ / std::max(floats_, 1.0))};
+            different_ / std::max(others_, 1.0), worst_element_,
+            std::sqrt(energy_ / std::max(floats_, 1.0))};
   }
 
  private:

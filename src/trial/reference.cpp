@@ -172,7 +172,8 @@ std::vector<double> Reference::sizes_for(const Sample& sample) {
   if (!real_sizes_.empty()) return real_sizes_;
   for (const Sample& other : samples()) {
     if (!other.real) continue;
-    const Distances own = compare(model_.info(), other.outputs, other.outputs, Rule::strict).distances;
+    const Distances own =
+        compare(model_.info(), other.outputs, other.outputs, Rule::strict).distances;
     real_sizes_.resize(own.size(), std::numeric_limits<double>::infinity());
     for (std::size_t i = 0; i < own.size(); ++i) {
       real_sizes_[i] = std::min(real_sizes_[i], own[i].size);

@@ -169,14 +169,14 @@ void Trial::check_answers(Verdict& verdict) {
 bool Trial::check(const Sample& sample, Verdict& verdict) {
   const ModelInfo& info = model_.info();
   const Rule rule = rule_for(candidate_.recipe);
-  Comparison comparison =
-      compare(info, sample.outputs, engine_.run(sample.inputs).outputs, rule);
+  Comparison comparison = compare(info, sample.outputs, engine_.run(sample.inputs).outputs, rule);
   if (rule == Rule::strict) judge_at_sizes(comparison, reference_.sizes_for(sample));
   auto why = objection(info, comparison, verdict.tolerance, verdict.floors);
   const bool may_widen = comparison.fault.empty() && (rule == Rule::usual || !options_.tolerance);
   if (why && may_widen) {
     const Distances& floors = reference_.floors();
-    rule == Rule::usual ? raise_to(verdict.floors, floors) : discount_noise(comparison, sample.noise);
+    rule == Rule::usual ? raise_to(verdict.floors, floors)
+                        : discount_noise(comparison, sample.noise);
     why = objection(info, comparison, verdict.tolerance, verdict.floors);
   }
   if (why) {

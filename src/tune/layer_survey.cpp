@@ -37,7 +37,8 @@ std::vector<Layer> survey_here(const Model& model, const Candidate& candidate,
 
 Message survey_job(const Message& message) {
   SurveyRequest request{.allowances = message.fields.at("allowances"),
-                        .sizes = message.fields.at("sizes"), .ms = message.fields.at("ms")};
+                        .sizes = message.fields.at("sizes"),
+                        .ms = message.fields.at("ms")};
   std::size_t next = 0;
   for (const Json& names : message.fields.at("samples")) {
     Inputs& inputs = request.samples.emplace_back();
@@ -54,8 +55,7 @@ Message survey_job(const Message& message) {
 
 }  // namespace
 
-SurveyRequest survey_request(const Inputs& to_time, trial::Reference& reference,
-                             double tolerance) {
+SurveyRequest survey_request(const Inputs& to_time, trial::Reference& reference, double tolerance) {
   const auto& samples = reference.samples();
   const bool has_real = std::ranges::any_of(samples, &trial::Sample::real);
   SurveyRequest request;
@@ -63,8 +63,7 @@ SurveyRequest survey_request(const Inputs& to_time, trial::Reference& reference,
     request.samples.push_back(sample.inputs);
     request.sizes.push_back(reference.sizes_for(sample));
     request.allowances.push_back(
-        tolerance *
-        (sample.real || !has_real ? share_for_samples : share_beside_real_samples));
+        tolerance * (sample.real || !has_real ? share_for_samples : share_beside_real_samples));
   };
   const auto timed =
       std::ranges::find(samples, shapes_text(to_time),
@@ -78,8 +77,10 @@ SurveyRequest survey_request(const Inputs& to_time, trial::Reference& reference,
 
 std::vector<Layer> survey_layers(trial::RemoteEngine& worker, const Model& model,
                                  const Candidate& candidate, const SurveyRequest& request) {
-  Message message{
-      {{"allowances", request.allowances}, {"sizes", request.sizes}, {"ms", request.ms}, {"samples", Json::array()}}};
+  Message message{{{"allowances", request.allowances},
+                   {"sizes", request.sizes},
+                   {"ms", request.ms},
+                   {"samples", Json::array()}}};
   for (const Inputs& inputs : request.samples) {
     Json names = Json::array();
     for (const Input& input : inputs) {

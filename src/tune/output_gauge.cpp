@@ -98,7 +98,8 @@ double OutputGauge::share_of_allowance(const Forms& forms) {
 
 double OutputGauge::error(const Forms& forms, const Forms& exact) {
   if (!basis_) basis_.emplace(worst_, answers(worst_, &exact));
-  const auto [shown, hidden] = distance(basis_->first, basis_->second, answers(basis_->first, &forms));
+  const auto [shown, hidden] =
+      distance(basis_->first, basis_->second, answers(basis_->first, &forms));
   // A softmax's error comes from a few near ties, so it would rank the layers by luck.
   return hidden > 0 ? hidden : shown;
 }

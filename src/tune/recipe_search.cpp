@@ -82,10 +82,9 @@ Id RecipeSearch::race_exact_passes(const Candidate& cpu) {
   const std::vector<Candidate> fewer = space.with_other_passes(all);
   // If they lose together, one may be spoiling the rest. If they win, dropping one gains little,
   // and a slow model leaves that to the general search.
-  const bool worth_it =
-      leader == untuned_id
-          ? cpu == lab.arms()[untuned_id].candidate
-          : clock.ms() + (took_ms * static_cast<double>(fewer.size())) < until_ms;
+  const bool worth_it = leader == untuned_id
+                            ? cpu == lab.arms()[untuned_id].candidate
+                            : clock.ms() + (took_ms * static_cast<double>(fewer.size())) < until_ms;
   return worth_it ? race_until(until_ms, leader, fewer) : leader;
 }
 
@@ -100,7 +99,8 @@ std::string RecipeSearch::why_kernels_are_not_offered() const {
 
 std::vector<Layer> RecipeSearch::survey(const Candidate& candidate, const Inputs& inputs,
                                         double share) {
-  SurveyRequest request = survey_request(inputs, reference, options.tolerance.value_or(trial::base_tolerance(false)));
+  SurveyRequest request =
+      survey_request(inputs, reference, options.tolerance.value_or(trial::base_tolerance(false)));
   request.ms = share_for_layers * (ends_ms - clock.ms());
   for (double& allowance : request.allowances) allowance *= share;
   reference.rest();

@@ -169,7 +169,8 @@ class Tuner {
   Lineup find_winners() {
     Id leader = untuned_id;
     if (const std::optional<Candidate> cpu = cpu_to_rewrite()) {
-      RecipeSearch recipes{lab_, space_, reference_, options_, how_, clock_, search_ends_ms_, notes_};
+      RecipeSearch recipes{lab_, space_, reference_,      options_,
+                           how_, clock_, search_ends_ms_, notes_};
       leader = recipes.race_exact_passes(*cpu);
       if (!context_->request.recipe) {
         leader = recipes.race_kernels(*cpu, leader, workload_.loads[0].inputs, layers_);

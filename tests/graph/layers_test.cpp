@@ -138,9 +138,9 @@ TEST_P(SecondStage, ANetStaysInTheBlockedLayout) {
     const std::string gate =
         net.op("Sigmoid", {conv(net, dice, net.op("GlobalAveragePool", {sum}), size, size)});
     const std::string excited = net.op("Add", {net.either(dice, "Mul", sum, gate), sum});
-    const std::string large =
-        net.op("Resize", {excited, "", net.weight(Tensor::from(std::vector<float>{1, 1, 2, 2}, {4}))},
-               {{"nearest_mode", "floor"}, {"coordinate_transformation_mode", "asymmetric"}});
+    const std::string large = net.op(
+        "Resize", {excited, "", net.weight(Tensor::from(std::vector<float>{1, 1, 2, 2}, {4}))},
+        {{"nearest_mode", "floor"}, {"coordinate_transformation_mode", "asymmetric"}});
     net.give(conv(net, dice, large, size, 5, 3));
     const Inputs inputs{{"x", dice.floats({2, 3, dice.between(1, 9), dice.between(1, 9)})}};
     expect_same_after_optimising(net.graph, {keep_blocked}, inputs, 2e-5);

@@ -71,7 +71,8 @@ TEST(LayerChoice, EachLayerGetsItsFastestFormIfTheErrorAllows) {
 }
 
 TEST(LayerChoice, ALayerThatCostsTooMuchGetsSmallerBlocksOrFp32) {
-  Script script({{{10, 9, 5, 6}, {0.1, 0.05}}, {{10, 9, 5, 6}, {1.2, 0.6}}, {{10, 9, 5, 6}, {9, 5}}});
+  Script script(
+      {{{10, 9, 5, 6}, {0.1, 0.05}}, {{10, 9, 5, 6}, {1.2, 0.6}}, {{10, 9, 5, 6}, {9, 5}}});
   EXPECT_THAT(script.choose(), ElementsAre("int16", "int16/128", "fp32"));
 }
 
