@@ -134,6 +134,11 @@ void print_result(const TuneResult& result) {
   print_line();
   print_layers(result.layers);
   print_field("result", tuning::headline(result));
+  if (result.best.error > 0) {
+    print_field("error",
+                fmt::format("{}, where {} is allowed", tuning::error_text(result.best.error),
+                            tuning::error_text(result.tolerance)));
+  }
   print_field("best", result.best.description);
   print_field("plan", fmt::format("{}, which sessions use from now on", result.plan_id));
   for (const std::string& note : result.notes) print_field("note", note);

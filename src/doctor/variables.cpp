@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "doctor/checks.hpp"
+#include "kernels/operators.hpp"
 #include "os/environment.hpp"
 #include "os/system.hpp"
 
@@ -56,6 +57,15 @@ Verdict command(const std::string& name, const std::string& value) {
   return os::Path(value).has_parent_path() ? program(name, value) : std::nullopt;
 }
 
+Verdict kernel_set(const std::string& /*name*/, const std::string& value) {
+  try {
+    static_cast<void>(kernels::instruction_set());
+    return std::nullopt;
+  } catch (const Error& error) {
+    return Complaint{fmt::format("this CPU has no kernels called '{}'", value), error.remedy()};
+  }
+}
+
 struct Variable {
   const char* name;
   /// Null for one that another check judges by its effect.
@@ -68,6 +78,7 @@ constexpr auto variables = std::to_array<Variable>({
     {"LOG", log_level},
     {"CACHE_LIMIT_MB", whole_number<0>},
     {"DRIVER_TIMEOUT", whole_number<1>},
+    {"KERNELS", kernel_set},
     {"WORKER", program},
     {"PYTHON", command},
     {"CACHE_DIR", nullptr},

@@ -58,7 +58,7 @@ std::vector<FoundLayer> find_layers(Document& model, const Model& original) {
   for (const auto match : {match_attention, match_product, match_convolution}) {
     for (Node* node : nodes) {
       auto layer = node->output() != nullptr ? match(*node) : std::nullopt;
-      if (!layer ||
+      if (!layer || (!layer->attention && !kernels::is_in_range(layer->convolution)) ||
           std::ranges::any_of(layer->nodes, [&](Node* n) { return claimed.contains(n); })) {
         continue;
       }

@@ -16,29 +16,16 @@ bool only_moves(const Node& node) {
                        "ReorderOutput"});
 }
 
+bool quantises(const Node& node) {
+  return is_any(node, {"QuantizeLinear", "DynamicQuantizeLinear", "DynamicQuantizeMatMul",
+                       "DynamicQuantizeLSTM"});
+}
+
 bool decides(const Node& node) {
   if (node.is("Cast")) return !is_floating(static_cast<DType>(node.integer("to", 0)));
-  return is_any(node, {"ArgMax",
-                       "ArgMin",
-                       "TopK",
-                       "Hardmax",
-                       "Ceil",
-                       "Floor",
-                       "Round",
-                       "Sign",
-                       "Mod",
-                       "Equal",
-                       "Greater",
-                       "GreaterOrEqual",
-                       "Less",
-                       "LessOrEqual",
-                       "NonZero",
-                       "NonMaxSuppression",
-                       "Unique",
-                       "QuantizeLinear",
-                       "DynamicQuantizeLinear",
-                       "DynamicQuantizeMatMul",
-                       "DynamicQuantizeLSTM"});
+  return is_any(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "Ceil", "Floor", "Round", "Sign",
+                       "Mod", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",
+                       "NonZero", "NonMaxSuppression", "Unique"});
 }
 
 // Nothing is computed from its result, so a near tie changes that result alone.
@@ -52,16 +39,14 @@ bool is_last(const Node& node) {
   return is_any(node, {"ArgMax", "ArgMin", "TopK"}) && std::ranges::all_of(node.outputs, is_output);
 }
 
-}  // namespace
-
-std::unordered_set<const Value*> values_before_decisions(Document& model) {
+std::unordered_set<const Value*> values_before(Document& model, bool (*test)(const Node&)) {
   std::vector<const Value*> pending;
   const auto add = [&](const std::vector<Value*>& values) {
     pending.insert(pending.end(), values.begin(), values.end());
   };
   model.each_graph([&](Graph& graph) {
     for (const Node* node : graph.nodes()) {
-      if (decides(*node) && !is_last(*node)) add(node->inputs);
+      if (test(*node)) add(node->inputs);
     }
   });
   std::unordered_set<const Value*> found;
@@ -78,6 +63,16 @@ std::unordered_set<const Value*> values_before_decisions(Document& model) {
   return found;
 }
 
+}  // namespace
+
+std::unordered_set<const Value*> values_before_decisions(Document& model) {
+  return values_before(model, [](const Node& node) { return decides(node) && !is_last(node); });
+}
+
+std::unordered_set<const Value*> values_before_quantising(Document& model) {
+  return values_before(model, quantises);
+}
+
 std::vector<Value*> values_before_saturation(Graph& graph) {
   std::vector<Value*> found;
   for (Value* value : graph.outputs()) {
@@ -85,12 +80,14 @@ std::vector<Value*> values_before_saturation(Graph& graph) {
     for (; value->producer != nullptr && value->producer->input(0) != nullptr;
          value = value->producer->input(0)) {
       const Node& node = *value->producer;
+      // Where ONNX Runtime has fused it into a layer, that layer's input is the last to be seen.
       const bool hides =
+          node.get<std::string>("activation", "").ends_with("Sigmoid") ||
           is_any(node, {"Softmax", "Sigmoid", "HardSigmoid", "ArgMax", "ArgMin", "TopK"});
       if (!hides && !only_moves(node)) break;
       saturates |= hides;
     }
-    if (saturates && !value->is_output && std::ranges::count(found, value) == 0)
+    if (saturates && !value->is_output && !value->is_input && std::ranges::count(found, value) == 0)
       found.push_back(value);
   }
   return found;

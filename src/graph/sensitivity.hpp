@@ -12,6 +12,10 @@ namespace ortwise::graph {
 /// Any error in them flips it on some input: a speech model then says a sound for a frame longer.
 [[nodiscard]] std::unordered_set<const Value*> values_before_decisions(Document& model);
 
+/// The values that the model goes on to quantise. It rounds so many that even fp32 in another order
+/// flips some, which an int8 transformer turns into an error of 0.1.
+[[nodiscard]] std::unordered_set<const Value*> values_before_quantising(Document& model);
+
 /// What the model's last Softmax, Sigmoid, ArgMax and their like read. Those hide an error on an
 /// input that the model is sure of, and show it on the next.
 [[nodiscard]] std::vector<Value*> values_before_saturation(Graph& graph);

@@ -92,6 +92,13 @@ Convolution Convolution::from(std::span<const Index> integers, std::span<const f
   return layer;
 }
 
+bool is_in_range(const Convolution& layer) try {
+  static_cast<void>(Convolution::from(layer.integers(), layer.reals()));
+  return true;
+} catch (const std::invalid_argument&) {
+  return false;
+}
+
 bool admits_winograd(const Convolution& layer) {
   const Axis across = lying_down(layer).axes[1];
   return layer.kind == Convolution::direct && across.kernel > 1 && across.stride == 1;

@@ -101,6 +101,8 @@ struct Weights {
   std::vector<float> bias;
 };
 
+/// Whether `Convolution::from` would take it back.
+[[nodiscard]] bool is_in_range(const Convolution& layer);
 [[nodiscard]] bool admits_winograd(const Convolution& layer);
 /// False if a weight is not finite, or so large that its scaled products would not be.
 [[nodiscard]] bool can_pack(std::span<const float> weights, float factor);

@@ -18,10 +18,17 @@ ScratchFolder::ScratchFolder(const Path& parent) {
   std::error_code error;
   const Path base = parent.empty() ? fs::temp_directory_path(error) : parent;
   if (error) fail("write to", "the folder for temporary files", error.value());
-  const Path folder = temporary_name(base / "ortwise");
-  // One that is there already may be anybody's.
-  if (!fs::create_directory(folder, error)) fail("create", folder, error ? error.value() : EEXIST);
-  path_ = {new Path(folder), [](const Path* own) {
+  if (parent.empty()) sweep_scratch();
+  Path folder;
+  std::shared_ptr<void> claimed;
+  while (!claimed) {
+    folder = base / (std::string(scratch_prefix) + temporary_name(base).filename().string());
+    // One that is there already may be anybody's.
+    if (!fs::create_directory(folder, error))
+      fail("create", folder, error ? error.value() : EEXIST);
+    claimed = claim(folder);
+  }
+  path_ = {new Path(folder), [claimed](const Path* own) {
              remove_quietly(*own);
              delete own;
            }};

@@ -32,7 +32,15 @@ class ScratchFolder {
   void remove() const;
 
  private:
+  /// Keeps `sweep_scratch` away while it is held. Null if a sweep came first.
+  static std::shared_ptr<void> claim(const Path& folder);
+
   std::shared_ptr<const Path> path_;
 };
+
+/// Removes the folders that this user's killed processes left in the system's temporary folder.
+void sweep_scratch();
+
+inline constexpr std::string_view scratch_prefix = ".ortwise-scratch";
 
 }  // namespace ortwise::os

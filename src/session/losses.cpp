@@ -35,6 +35,11 @@ std::optional<std::string> all_lost_warning(const Report& report) {
     if (attempt.outcome != Outcome::used) losses.push_back(loss_text(attempt));
   }
   if (losses.empty()) return std::nullopt;
+  if (const Attempt& first = report.attempts.front();
+      losses.size() == 1 && first.provider == report.provider) {
+    return fmt::format("runs untuned, because its recipe or plan {}: {}; tune it on such inputs",
+                       failure_phrase(first.outcome), first.reason);
+  }
   return fmt::format("runs on the CPU, because {}; {}", join(losses, "; "),
                      report.attempts.front().remedy);
 }

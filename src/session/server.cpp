@@ -215,10 +215,12 @@ void Server::replace(const Tenure& tenure, const Attempt& loss) {
   if (tenure_.get() != &tenure) return;
   report_.attempts.back() = loss;
   selector_.dropped(tenure.selected, loss.outcome);
+  const std::string from =
+      loss.provider + (tenure.selected.candidate.recipe.empty() ? "" : " with a recipe");
   try {
     start_next();
     log(LogLevel::warning, fmt::format("{} has moved from {} to {}: {}", model_.impl().display_name,
-                                       loss.provider, report_.provider, loss.reason));
+                                       from, report_.provider, loss.reason));
   } catch (const Error& error) {
     tenure_.reset();
     last_error_ = error;

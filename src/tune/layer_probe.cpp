@@ -34,6 +34,8 @@ LayerProbe::LayerProbe(const Model& model, const Candidate& candidate)
     document_.main().add_output(value);
   }
   found_ = graph::find_layers(document_, model);
+  const auto quantised = graph::values_before_quantising(document_);
+  std::erase_if(found_, [&](const auto& layer) { return quantised.contains(layer.output); });
   if (found_.empty()) return;
   list_forms();
 

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "os/library.hpp"
 #include "os/run_path.hpp"
+#include "os/scratch.hpp"
 #include "os/system.hpp"
 
 namespace ortwise::worker {
@@ -66,6 +67,7 @@ Client::Client(Jobs local) : local_(std::move(local)) {
 Client::~Client() {
   if (!child_) return;
   child_->stop(grace_ms);
+  os::sweep_scratch();
   for (const auto& line : split(child_->output(), '\n')) log(LogLevel::debug, "worker: " + line);
 }
 

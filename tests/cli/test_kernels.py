@@ -89,6 +89,11 @@ def test_what_is_rounded_later_keeps_fp32_though_no_sample_shows_it(ortwise):
     assert "int16" not in forms(tune(ortwise, path, [{"x": noise(0, 64, SIZE)}]))["early"]
 
 
+def test_a_quantised_model_keeps_the_runtimes_arithmetic(ortwise):
+    result = tune(ortwise, model("minilm-int8"), [tokens(0, 1, 24)])
+    assert not result["layers"] and "kernels" not in json.dumps(result["candidates"])
+
+
 def test_a_saturated_output_does_not_hide_the_error_before_it(ortwise):
     """The output is 1 for any input, and the values before it are far off in int16."""
     graph = """g (float[n, SIZE] x) => (float[n, SIZE] y) <float k = {400}, float far = {30}>

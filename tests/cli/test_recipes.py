@@ -156,6 +156,8 @@ def test_the_first_stage_is_for_any_provider_and_the_second_for_the_cpu(ortwise,
         ({"before": [{"name": "hard-swish", "options": {}}]}, "'options' is not a known key"),
         ({"before": [{"name": "hard-swish", "parameters": {"Speed": "high"}}]}, "Speed"),
         ({"after": [{"name": "kernels", "parameters": {"*": "int3"}}]}, "int3"),
+        ({"after": [{"name": "kernels", "parameters": {"W11": "fp32"}}]}, "unknown layer 'W11'"),
+        ({"after": ["kernels"]}, "names no layer"),
         ([], "'before' and 'after'"),
     ],
 )

@@ -75,6 +75,9 @@ def test_kill_at_a_random_moment(ortwise, dice, accelerator, command, kills):
         for file in home.store.rglob("*.tmp"):
             print("left for the sweep:", file)
             os.utime(file, (0, 0))
+        if victim == process.pid and os.listdir(home.folder / "temporary"):
+            # Its scratch folder goes when the next worker ends.
+            ortwise(*TUNE)
         # Nothing is held against the provider, and nothing half written is believed.
         assert home.run(*home.accelerated)["provider"] == accelerator
         assert not [note for note in home.run()["notes"] if "plan" in note]

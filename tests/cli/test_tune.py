@@ -370,7 +370,9 @@ def test_a_real_model_on_real_runtimes_stays_right(ortwise):
     np.save(ortwise.folder / "x.npy", hot)
     result = ortwise.json("tune", path, *HELD, "--input", "x.npy")
     timed = {(c["provider"], bool(c["shapes"])) for c in result["candidates"] if c["ms"]}
-    assert timed == {(p, fixed) for p in ("cpu", "openvino") for fixed in (False, True)}
+    assert timed == {(p, fixed) for p in ("cpu", "openvino") for fixed in (False, True)}, "\n".join(
+        f"{c['description']}: {c['speedup']}, {c['reason']}" for c in result["candidates"]
+    )
     for x in (hot, other):
         report, outputs = ortwise.run(path, {"x": x})
         assert report["source"] == "plan"

@@ -221,7 +221,25 @@ TEST_P(SecondStage, OtherLayersAreLeftAlone) {
   net.give(net.op("Conv", {"x", net.weight(dice.floats({4, 2, 3, 3}))}, {{"group", 2}}));
   net.give(net.op("ConvTranspose", {"x", net.weight(dice.floats({4, 2, 3, 3}))},
                   {{"output_shape", Ints{8, 8}}}));
+  net.give(
+      net.op("Conv", {"x", net.weight(dice.floats({4, 4, 1, 1}))}, {{"dilations", Ints{8192, 1}}}));
+  net.give(net.op("Conv", {"x", net.weight(dice.floats({4, 4, 1, 1}))},
+                  {{"auto_pad", "SAME_UPPER"}, {"strides", Ints{5, 5}}}));
   EXPECT_EQ(count_of(expect_right(net.graph, {{"x", dice.floats({1, 4, 6, 6})}}), convolution), 0);
+}
+
+TEST_P(SecondStage, SamePaddingIsRightForEveryStrideAndLength) {
+  for_each_case(30, [](Dice& dice) {
+    const std::int64_t kernel = dice.between(1, 3);
+    const std::int64_t stride = dice.between(1, kernel + 1);
+    Net net(17, of_rank(3));
+    net.give(
+        net.op("Conv", {"x", net.weight(dice.floats({3, 2, kernel}))},
+               {{"auto_pad", dice.pick({"SAME_UPPER", "SAME_LOWER"})}, {"strides", Ints{stride}}}));
+    const Model changed =
+        expect_right(net.graph, {{"x", dice.floats({1, 2, dice.between(8, 30)})}});
+    EXPECT_EQ(count_of(changed, convolution), 1);
+  });
 }
 
 TEST_P(SecondStage, AValueThatOthersReadIsNotFusedAway) {

@@ -514,6 +514,7 @@ TEST(FoldIntoConv, LeavesNearMisses) {
         return net.op("Div", {y, net.number(2)});
       },
       [&](Net& net) { return conv(net, shifted(net), {{"pads", Ints{0, 1}}}); },
+      [&](Net& net) { return conv(net, net.op("Sub", {"x", net.number(101325)})); },
       [&](Net& net) { return conv(net, shifted(net), {{"auto_pad", "SAME_UPPER"}}); },
       [&](Net& net) { return net.op("ConvTranspose", {shifted(net), net.weight(kernel)}); },
       [&](Net& net) {

@@ -517,6 +517,16 @@ TEST_P(Kernels, AttentionOfOddSizes) {
   expect_right_attention({1, 3, 2, 4}, 0, 4, {});
 }
 
+TEST_P(Kernels, WhatAMaskHidesDoesNotReachTheResult) {
+  Array mask = noise({1, 1, 1, 40}, 1e-3F);
+  std::fill_n(mask.values.begin(), 15, -1e9F);
+  for (const float size : {0.0F, 1e2F, 1e6F, 1e25F}) {
+    expect_right_attention({1, 4, 2, 8}, 40, 8, mask, [&](Array&, Array&, Array& v) {
+      for (float& value : std::span(v.values).first(std::size_t{15} * 2 * 8)) value *= size;
+    });
+  }
+}
+
 TEST_P(Kernels, AttentionWithMasksAndOddValues) {
   Array mask = noise({4, 40}, 1e-3F);
   std::fill_n(mask.values.begin(), 35, -infinity);

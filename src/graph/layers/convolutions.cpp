@@ -34,6 +34,9 @@ bool read_geometry(const Node& node, const Shape& kernel, Convolution& layer) {
   if (padding == "SAME_UPPER" || padding == "SAME_LOWER") {
     // Releases disagree on what these mean with a dilation, or for a transposed convolution.
     if (layer.kind == Convolution::transposed || dilations != Shape(rank, 1)) return false;
+    // And on whether a stride that leaves this much out crops the input.
+    if (!std::ranges::equal(strides, kernel, [](Index a, Index b) { return a <= b + 1; }))
+      return false;
     layer.padding = padding == "SAME_UPPER" ? Convolution::same_upper : Convolution::same_lower;
   } else if (padding != "NOTSET" && padding != "VALID") {
     return false;

@@ -145,6 +145,9 @@ Chain chain_before(const Node& conv, Side side) {
     const auto step = x != nullptr ? affine_of(*node, x, side) : std::nullopt;
     if (!step || may_broadcast(*node, x, side) || may_end_gelu(*node)) break;
     if (!can_shift && !std::ranges::all_of(step->shift, is_zero)) break;
+    // The inputs then lie far from zero, and their sums would cancel against the bias.
+    const auto is_far = [](double shift) { return std::abs(shift) > 256; };
+    if (std::ranges::any_of(step->shift, is_far)) break;
     chain = {step->then(chain.affine), x, true};
   }
   // Steps that directly follow another Conv were that one's to take, here or in ONNX Runtime.

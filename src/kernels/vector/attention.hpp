@@ -45,12 +45,37 @@ inline bool pack_matrix(const float* from, std::array<Index, 2> strides, Index r
   return true;
 }
 
+/// The keys of a column of V share a scale, so a large one that the mask hides would cost the
+/// others their digits. This divides each key's values by a power of two, which its probabilities
+/// take on. `columns` has a row for each column of V. False if int16 cannot take its values.
+inline bool level_keys(float* columns, Index width, Index padded, float* sizes) {
+  if (reaches(columns, width * padded, 0x1p100F)) return false;
+  for (Index key = 0; key < padded; key += lanes) {
+    Floats most = splat(0x1p-100F);
+    for (Index c = 0; c < width; ++c)
+      most = larger_magnitude(most, magnitude(load(columns + (c * padded) + key)));
+    const Floats size = from_bits(bits(most) & 0x7F800000);
+    const Floats inverse = 1 / size;
+    store(sizes + key, size);
+    for (float* at = columns + key; at < columns + (width * padded); at += padded)
+      store(at, load(at) * inverse);
+  }
+  return true;
+}
+
 inline bool pack_head(const AttentionCall& call, Index head, Arithmetic arithmetic,
                       Scratch& scratch) {
-  return pack_matrix(call.k.data + call.k.by_head[head], {call.k.row_stride, call.k.column_stride},
+  const RowFormat by_key(call.keys, arithmetic);
+  const Index padded = by_key.padded();
+  float* columns =
+      gather_matrix(call.v.data + call.v.by_head[head], {call.v.column_stride, call.v.row_stride},
+                    call.width, call.keys, padded, scratch.transformed);
+  float* sizes = scratch.key_sizes.reserve(padded);
+  std::fill_n(sizes, padded, 1.0F);
+  return (!by_key.int16 || level_keys(columns, call.width, padded, sizes)) &&
+         pack_matrix(call.k.data + call.k.by_head[head], {call.k.row_stride, call.k.column_stride},
                      call.keys, RowFormat(call.depth, arithmetic), scratch.keys, scratch) &&
-         pack_matrix(call.v.data + call.v.by_head[head], {call.v.column_stride, call.v.row_stride},
-                     call.width, RowFormat(call.keys, arithmetic), scratch.values, scratch);
+         pack_matrix(columns, {padded, 1}, call.width, by_key, scratch.values, scratch);
 }
 
 /// Rows of floats times a packed matrix, into rows of `round_up(columns, 16)` floats.
@@ -97,8 +122,10 @@ inline float scale_and_mask(float* row, Index count, float scale, const float* m
   return highest;
 }
 
-/// In place, on a bundle's worth of rows that are `padded` apart.
-[[gnu::flatten]] inline void softmax(float* rows, Index padded, const Bundle& highest) {
+/// In place, on a bundle's worth of rows that are `padded` apart. Each key's share is then
+/// multiplied by its size.
+[[gnu::flatten]] inline void softmax(float* rows, Index padded, const Bundle& highest,
+                                     const float* sizes) {
   Bundle sums{};
   for (float* at = rows; at < rows + padded; at += lanes) {
     const Bundle scores{load(at), load(at + padded), load(at + (2 * padded)),
@@ -113,7 +140,8 @@ inline float scale_and_mask(float* row, Index count, float scale, const float* m
   ORTWISE_UNROLL
   for (Index r = 0; r < bundled; ++r, rows += padded) {
     const float share = 1 / across_lanes(sums[r], [=](Floats a, Floats b) { return a + b; });
-    for (Index i = 0; i < padded; i += lanes) store(rows + i, load(rows + i) * share);
+    for (Index i = 0; i < padded; i += lanes)
+      store(rows + i, load(rows + i) * share * load(sizes + i));
   }
 }
 
@@ -145,7 +173,7 @@ inline void attend(const AttentionCall& call, Index task) {
       highest[r - top] = splat(scale_and_mask(scores + (r * padded), call.keys, call.scale, mask,
                                               call.mask.column_stride));
     }
-    softmax(scores + (top * padded), padded, highest);
+    softmax(scores + (top * padded), padded, highest, scratch.key_sizes.data());
   }
   const float* result = multiply_rows(scores, count, of_scores, scratch.values, call.width,
                                       scratch.gathered, scratch);

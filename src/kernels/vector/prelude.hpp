@@ -118,7 +118,7 @@ struct Scratch {
   }
 
   std::pair<std::uint64_t, Index> staged_for;
-  Buffer gathered, transformed, quantised, point_sums, sums, keys, values;
+  Buffer gathered, transformed, quantised, point_sums, sums, keys, values, key_sizes;
   std::vector<Product> products;
   /// The call and the window's size that those are for.
   std::array<Index, 3> listed_for{};
