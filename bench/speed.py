@@ -174,9 +174,10 @@ def measure(case: str) -> Figures:
     unseen = [dict(np.load(file)) for file in sorted(folder.glob("unseen/*.npz"))]
     figures = race(model, unseen, dict(np.load(folder / "other/0.npz")))
     second_open, memory = opening_costs(model, folder / "0.npz")
+    cells = "".join(map(figures.cells, ("ortwise", "f32", "bf16")))
     print(
         f"{case:<14}{statistics.median(figures.ms['plain']):>9.4g}"
-        f"{figures.speedup('control'):>6.2f}{''.join(map(figures.cells, ('ortwise', 'f32', 'bf16')))}"
+        f"{figures.speedup('control'):>6.2f}{cells}"
         f"{second_open:>7.2f}{memory:>8.2f}{tuned['seconds']:>6.0f} s"
         f"\n    {tuned['best']['description']}",
         flush=True,

@@ -55,7 +55,7 @@ MaybeShape unsqueezed(Shape shape, const MaybeShape& given) {
 MaybeShape squeezed(Shape shape, const MaybeShape& given) {
   const MaybeShape axes = sorted_axes(given, rank(shape));
   if (!axes) return std::nullopt;
-  for (auto axis = axes->rbegin(); axis != axes->rend(); ++axis) shape.erase(shape.begin() + *axis);
+  for (std::size_t i = axes->size(); i-- > 0;) shape.erase(shape.begin() + (*axes)[i]);
   return shape;
 }
 

@@ -177,10 +177,11 @@ void WorkerLab::judge(Arm& arm) {
 void WorkerLab::warm_up(Arm& arm) {
   trial::RemoteEngine& engine = arm.trial->engine();
   arm.first_sight_ms.assign(workload_.loads.size(), std::nullopt);
+  arm.warming_ms.assign(workload_.loads.size(), 0);
   for (std::size_t i = 0; i < workload_.loads.size(); ++i) {
     if (!arm.candidate.shapes.empty() && arm.candidate.shapes != workload_.loads[i].shapes)
       continue;
-    engine.run(workload_.loads[i].inputs);
+    arm.warming_ms[i] = engine.run(workload_.loads[i].inputs).ms;
     const auto first = engine.first_sight_ms().find(shapes_text(workload_.loads[i].inputs));
     if (first != engine.first_sight_ms().end()) arm.first_sight_ms[i] = first->second;
   }
@@ -189,8 +190,13 @@ void WorkerLab::warm_up(Arm& arm) {
 Reading WorkerLab::read_steady(Arm& arm, std::size_t load) {
   const bool crowd = how_.objective == Objective::throughput;
   const Load& given = workload_.loads[load];
-  const double ms = arm.trial->engine().time(given.inputs, crowd ? 3 * round_ms : round_ms,
-                                             crowd ? how_.callers : 1);
+  const auto time = [&] {
+    return arm.trial->engine().time(given.inputs, crowd ? 3 * round_ms : round_ms,
+                                    crowd ? how_.callers : 1);
+  };
+  double ms = time();
+  // One stall of the machine can fill a round, and one bad round puts a candidate out.
+  if (ms > 2 * arm.warming_ms[load]) ms = std::min(ms, time());
   // An engine with fixed shapes meets no new ones, and neither does its rival for that load.
   const double novelty = load_ || !arm.candidate.shapes.empty() ? 0 : workload_.novelty;
   const double first = arm.first_sight_ms[load].value_or(ms);

@@ -24,6 +24,8 @@ struct Arm {
   std::vector<double> ms;
   /// By load: how long the first run of that shape took. Empty where it was the very first run.
   std::vector<std::optional<double>> first_sight_ms;
+  /// By load: the run that warmed it up.
+  std::vector<double> warming_ms;
   /// Set while it is entered.
   std::unique_ptr<trial::Trial> trial;
 

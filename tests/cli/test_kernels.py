@@ -1,4 +1,4 @@
-"""The tuner's choice of ortwise's kernels, on real runtimes. No test depends on how much they gain."""
+"""The tuner's choice of kernels, on real runtimes. No test depends on how much they gain."""
 
 import json
 

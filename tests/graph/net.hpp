@@ -38,7 +38,7 @@ class Net {
   }
 
   // In either order, and now and then through an Identity.
-  std::string either(Dice& dice, const std::string& type, std::string a, std::string b) {
+  std::string either(Dice& dice, const std::string& type, std::string a, const std::string& b) {
     if (dice.between(0, 3) == 0) a = op("Identity", {a});
     return dice.flip() ? op(type, {a, b}) : op(type, {b, a});
   }

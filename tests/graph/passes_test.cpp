@@ -263,6 +263,7 @@ void check_one_hot(Dice& dice) {
         {near, near, near, near, Limits::min(), Limits::max(), Id{Limits::max() / 2 + 1}});
   }
   std::vector<Id> classes;
+  classes.reserve(static_cast<std::size_t>(count));
   for (Id id = 0; id < count; ++id) classes.push_back(id);
   Shape class_shape(static_cast<std::size_t>(dice.between(1, std::ssize(shape))), 1);
   class_shape.back() = count;
@@ -678,7 +679,7 @@ void check_real_model(const Path& name, const std::map<std::string, std::size_t>
 
 TEST(RealModels, Magika) {
   Dice dice(0);
-  std::vector<std::int32_t> bytes(2 * 2048);
+  std::vector<std::int32_t> bytes(std::size_t{2} * 2048);
   for (std::int32_t& byte : bytes) byte = static_cast<std::int32_t>(dice.between(-5, 262));
   check_real_model(
       "magika/model.onnx",

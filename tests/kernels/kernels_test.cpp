@@ -161,13 +161,13 @@ struct Problem {
 
 // The relative L2 error, or infinity unless NaN and infinity are where fp32 would have them.
 double error_of(std::span<const float> got, std::span<const double> want) {
-  if (got.size() != want.size()) return infinity;
+  if (got.size() != want.size()) return HUGE_VAL;
   double error = 0;
   double energy = 0;
   for (std::size_t i = 0; i < got.size(); ++i) {
     const auto rounded = static_cast<float>(want[i]);
     if (!std::isfinite(rounded) || !std::isfinite(got[i])) {
-      if (got[i] != rounded && !(std::isnan(got[i]) && std::isnan(rounded))) return infinity;
+      if (got[i] != rounded && !(std::isnan(got[i]) && std::isnan(rounded))) return HUGE_VAL;
       continue;
     }
     error += (got[i] - want[i]) * (got[i] - want[i]);
@@ -474,7 +474,7 @@ void Kernels::expect_right_attention(const Sizes& q_shape, Index keys, Index wid
     const Index b = row / heads / queries;
     const auto of_key = [&](Index key) { return (((b * keys) + key) * heads) + (row % heads); };
     std::vector<double> scores(keys);
-    double highest = -infinity;
+    double highest = -HUGE_VAL;
     for (Index key = 0; key < keys; ++key) {
       for (Index d = 0; d < depth; ++d) {
         scores[key] +=

@@ -23,6 +23,7 @@ class Script : public Gauge {
 
   std::vector<std::string> choose() {
     std::vector<TimedLayer> timed;
+    timed.reserve(layers_.size());
     for (const auto& [ms, errors] : layers_) {
       timed.push_back({.forms = {{"runtime", ms[0]},
                                  {"fp32", ms[1]},
@@ -31,6 +32,7 @@ class Script : public Gauge {
     }
     chosen = choose_forms(timed, *this);
     std::vector<std::string> names;
+    names.reserve(chosen.size());
     for (const Layer& layer : chosen) names.push_back(layer.arithmetic);
     return names;
   }

@@ -40,7 +40,7 @@ Value* unscaled(Value* value, FoundLayer& layer) {
 
 std::optional<Shape> permutation_of(const Node* transpose) {
   if (transpose == nullptr || !transpose->is("Transpose")) return {};
-  const Shape order = transpose->get("perm", Shape{});
+  Shape order = transpose->get("perm", Shape{});
   if (order.size() < 2 || !std::ranges::is_permutation(order, multiples(std::ssize(order), 1)))
     return {};
   return order;

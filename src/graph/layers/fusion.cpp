@@ -94,7 +94,7 @@ bool take_scale(FoundLayer& layer, const Node& node) {
   }
   const float scale = divides ? 1 / *number : *number;
   // A scale far from 1 could overflow or vanish in the weights, where it did not in the sums.
-  if (!(std::abs(scale) > 0x1p-20F && std::abs(scale) < 0x1p20F) ||
+  if (std::isnan(scale) || std::abs(scale) <= 0x1p-20F || std::abs(scale) >= 0x1p20F ||
       !kernels::can_pack(layer.source.data<float>(), layer.weights.factor * scale)) {
     return false;
   }

@@ -96,7 +96,7 @@ class Lifter {
       inputs[0] = squeezed_[inputs[0]];
       return graph.add(node.op, inputs, node.attributes);
     }
-    if (!is_elementwise(node) && !(node.is("Concat") && node.integer("axis", 0) == 1)) {
+    if (!is_elementwise(node) && (!node.is("Concat") || node.integer("axis", 0) != 1)) {
       return nullptr;
     }
     const auto can_follow = [&](Value* x) {
