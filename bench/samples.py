@@ -74,7 +74,8 @@ def spoken(number: int, length: int) -> NDArray[np.float64]:
 
     voice = onnxruntime.InferenceSession(str(DEPS / "models/piper/model.onnx"))
     audio = voice.run(None, phonemes(number, length))[0].ravel()
-    return np.interp(np.arange(0, len(audio), 22050 / 16000), range(len(audio)), audio)
+    times = np.arange(0, len(audio), 22050 / 16000)
+    return np.asarray(np.interp(times, range(len(audio)), audio), np.float64)
 
 
 def spectrogram(number: int, batch: int) -> Sample:

@@ -83,7 +83,7 @@ def error_of(got: list[NDArray[Any]], want: list[NDArray[Any]]) -> float:
         np.linalg.norm(a.astype(float) - b) / np.linalg.norm(b) if a.shape == b.shape else np.inf
         for a, b in zip(got, want, strict=True)
     ]
-    return float(np.max(errors))
+    return float(np.max(np.array(errors, float)))
 
 
 def wait_until_idle() -> None:
