@@ -18,7 +18,7 @@ namespace {
 // Shares of the budget and of the search's time.
 constexpr double share_for_finding_passes = 0.15;
 constexpr double share_for_exact_passes = 0.25;
-constexpr double share_for_layers = 0.65;
+constexpr double share_for_layers = 0.5;
 // Rounding falls differently in the final model than in the survey's, so its trial may fail.
 // The layers are then chosen again, with less of their allowance.
 constexpr std::array shares_of_allowance{1.0, 0.4};
@@ -76,9 +76,9 @@ Id RecipeSearch::race_exact_passes(const Candidate& cpu) {
   const Candidate all = space.with_exact_passes(cpu);
   if (all == cpu) return untuned_id;
   const double began_ms = clock.ms();
+  const double until_ms = began_ms + (share_for_exact_passes * (ends_ms - began_ms));
   const Id leader = race_until(ends_ms, untuned_id, {all});
   const double took_ms = clock.ms() - began_ms;
-  const double until_ms = began_ms + (share_for_exact_passes * (ends_ms - began_ms));
   const std::vector<Candidate> fewer = space.with_other_passes(all);
   // If they lose together, one may be spoiling the rest. If they win, dropping one gains little,
   // and a slow model leaves that to the general search.
@@ -101,11 +101,11 @@ std::vector<Layer> RecipeSearch::survey(const Candidate& candidate, const Inputs
                                         double share) {
   SurveyRequest request =
       survey_request(inputs, reference, options.tolerance.value_or(trial::base_tolerance(false)));
-  request.ms = share_for_layers * (ends_ms - clock.ms());
+  request.ms = share_for_layers * (latest_ms - clock.ms());
   for (double& allowance : request.allowances) allowance *= share;
   reference.rest();
   trial::RemoteEngine worker(options, 0, survey_jobs());
-  worker.limit([&] { return clock.ms() > ends_ms || how.stop.stop_requested(); },
+  worker.limit([&] { return clock.ms() > latest_ms || how.stop.stop_requested(); },
                lab.free_memory());
   if (how.progress) {
     how.progress(std::min(1.0, clock.ms() / 1000 / how.budget.count()), "measuring the layers");
@@ -130,7 +130,7 @@ Id RecipeSearch::race_kernels(const Candidate& cpu, Id leader, const Inputs& inp
     if (!obstacle.empty()) break;
     Candidate candidate = exact;
     if (candidate.recipe.after.emplace_back(kernels_pass_for(layers)).parameters.empty()) break;
-    leader = race_until(ends_ms, leader, {candidate});
+    leader = race_until(latest_ms, leader, {candidate});
     const Id id = lab.add(candidate);
     const std::optional<trial::Verdict>& verdict = lab.arms()[id].verdict;
     if (!verdict || verdict->outcome != Outcome::wrong_answer) break;

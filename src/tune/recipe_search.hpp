@@ -30,6 +30,8 @@ struct RecipeSearch {
   const TuneOptions& how;
   const Stopwatch& clock;
   double ends_ms;
+  /// The kernels gain most, so they may go on until only a short confirmation still fits.
+  double latest_ms;
   std::vector<std::string>& notes;
 
  private:

@@ -134,6 +134,8 @@ class Tuner {
     const double sides = std::ranges::any_of(workload_.loads, &Load::hot) ? 3 : 2;
     const double needed_ms = sides * ((2 * enter_ms) + (rounds * round_ms));
     search_ends_ms_ = budget_ms() - std::min(needed_ms, 0.4 * budget_ms());
+    const double least_ms = 2 * (enter_ms + ((rounds_for_interval + 2) * round_ms));
+    latest_ms_ = std::max(search_ends_ms_, (0.9 * budget_ms()) - least_ms);
   }
 
   [[nodiscard]] std::vector<Candidate> allowed_families() const {
@@ -169,8 +171,8 @@ class Tuner {
   Lineup find_winners() {
     Id leader = untuned_id;
     if (const std::optional<Candidate> cpu = cpu_to_rewrite()) {
-      RecipeSearch recipes{lab_, space_, reference_,      options_,
-                           how_, clock_, search_ends_ms_, notes_};
+      RecipeSearch recipes{lab_,   space_,          reference_, options_, how_,
+                           clock_, search_ends_ms_, latest_ms_, notes_};
       leader = recipes.race_exact_passes(*cpu);
       if (!context_->request.recipe) {
         leader = recipes.race_kernels(*cpu, leader, workload_.loads[0].inputs, layers_);
@@ -359,6 +361,7 @@ class Tuner {
   WorkerLab lab_;
 
   double search_ends_ms_ = 0;
+  double latest_ms_ = 0;
   bool cut_short_ = false;
   bool too_few_rounds_ = false;
 };

@@ -16,6 +16,7 @@ namespace ortwise::worker {
 namespace {
 
 constexpr int grace_ms = 2000;
+constexpr const char* cut_short = "it was cut short";
 
 struct Gone : std::exception {};
 
@@ -99,7 +100,7 @@ Message Client::exchange(const Message& request, const Limits& limits) {
     if (watch.ms() > limit_ms) {
       give_up(Lost::Why::timed_out, fmt::format("it was stopped after {:g} s", limit_ms / 1000));
     }
-    if (limits.give_up && limits.give_up()) give_up(Lost::Why::timed_out, "it was cut short");
+    if (limits.give_up && limits.give_up()) give_up(Lost::Why::timed_out, cut_short);
     if (limits.memory_bytes > 0 && child_->resident_bytes() > limits.memory_bytes) {
       give_up(Lost::Why::out_of_memory,
               fmt::format("it was stopped at {} MiB of memory", limits.memory_bytes >> 20U));
@@ -135,7 +136,8 @@ Message Client::exchange(const Message& request, const Limits& limits) {
 void Client::give_up(Lost::Why why, const std::string& description) {
   child_->stop(0);
   lost_ = true;
-  throw Lost(why, description + last_lines(child_->output()));
+  throw Lost(why,
+             description == cut_short ? description : description + last_lines(child_->output()));
 }
 
 }  // namespace ortwise::worker
