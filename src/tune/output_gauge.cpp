@@ -13,6 +13,8 @@ constexpr double most_steps = 200;
 // A sequence may take this share of the survey's time.
 constexpr double sequence_share = 0.01;
 constexpr std::size_t most_sequences = 10;
+// The worst element differs far more from input to input than the whole does.
+constexpr double element_margin = 3;
 
 bool is_alike(const Value& a, const Value& b) {
   return a.kind() == ValueKind::tensor && b.kind() == ValueKind::tensor &&
@@ -72,6 +74,9 @@ OutputGauge::Errors OutputGauge::distance(std::size_t sample, const Answers& wan
   for (std::size_t step = 0; step < want.size(); ++step) {
     auto shown = trial::compare(probe_.info(), want[step], got[step], trial::Rule::strict);
     trial::judge_at_sizes(shown, request_.sizes[sample]);
+    for (trial::Distance& output : shown.distances) {
+      if (request_.sizes[sample].empty()) output.element *= element_margin;
+    }
     const trial::Comparison hidden{
         .distances = {shown.distances.begin() + outputs_, shown.distances.end()}};
     shown.distances.resize(outputs_);
