@@ -72,20 +72,21 @@ Id RecipeSearch::race_until(double until_ms, Id leader, const std::vector<Candid
   return race(lab, leader, ids);
 }
 
-Id RecipeSearch::race_exact_passes(const Candidate& cpu) {
+Id RecipeSearch::race_exact_passes(const Candidate& cpu, Id leader) {
   const Candidate all = space.with_exact_passes(cpu);
-  if (all == cpu) return untuned_id;
-  const double began_ms = clock.ms();
-  const double until_ms = began_ms + (share_for_exact_passes * (ends_ms - began_ms));
-  const Id leader = race_until(ends_ms, untuned_id, {all});
-  const double took_ms = clock.ms() - began_ms;
-  const std::vector<Candidate> fewer = space.with_other_passes(all);
+  if (all == cpu) return leader;
+  const double until_ms = clock.ms() + (share_for_exact_passes * (ends_ms - clock.ms()));
+  leader = race_until(ends_ms, leader, {all});
   // If they lose together, one may be spoiling the rest. If they win, dropping one gains little,
-  // and a slow model leaves that to the general search.
-  const bool worth_it = leader == untuned_id
-                            ? cpu == lab.arms()[untuned_id].candidate
-                            : clock.ms() + (took_ms * static_cast<double>(fewer.size())) < until_ms;
-  return worth_it ? race_until(until_ms, leader, fewer) : leader;
+  // and is left to the general search.
+  if (leader != untuned_id || cpu != lab.arms()[untuned_id].candidate) return leader;
+  return race_until(until_ms, leader, space.with_other_passes(all));
+}
+
+bool RecipeSearch::is_at_fault(const Candidate& candidate) {
+  const Id id = lab.add(candidate);
+  const Arm& arm = lab.arms()[id];
+  return !arm.in_running() && arm.verdict->outcome != Outcome::timed_out;
 }
 
 std::string RecipeSearch::why_kernels_are_not_offered() const {
@@ -113,17 +114,15 @@ std::vector<Layer> RecipeSearch::survey(const Candidate& candidate, const Inputs
   return survey_layers(worker, reference.model(), candidate, request);
 }
 
-Id RecipeSearch::race_kernels(const Candidate& cpu, Id leader, const Inputs& inputs,
+Id RecipeSearch::race_kernels(const Candidate& cpu, const Inputs& inputs,
                               std::vector<Layer>& layers) {
   // Passes that gain nothing alone may let the kernels fuse more.
   Candidate exact = space.with_exact_passes(cpu);
-  if (const Id all = lab.add(exact); !lab.arms()[all].in_running()) {
-    const Candidate& leading = lab.arms()[leader].candidate;
-    exact = is_model_on_cpu(leading) ? leading : cpu;
-  }
+  const Candidate all = exact;
   // The kernels take a transposed convolution as it is, and need no shuffle after it.
   std::erase(exact.recipe.before, Pass{"conv-transpose-as-conv"});
 
+  Id leader = untuned_id;
   std::string obstacle = why_kernels_are_not_offered();
   for (const double share : shares_of_allowance) {
     if (obstacle.empty()) obstacle = failure_of([&] { layers = survey(exact, inputs, share); });
@@ -131,9 +130,9 @@ Id RecipeSearch::race_kernels(const Candidate& cpu, Id leader, const Inputs& inp
     Candidate candidate = exact;
     if (candidate.recipe.after.emplace_back(kernels_pass_for(layers)).parameters.empty()) break;
     leader = race_until(latest_ms, leader, {candidate});
-    const Id id = lab.add(candidate);
-    const std::optional<trial::Verdict>& verdict = lab.arms()[id].verdict;
-    if (!verdict || verdict->outcome != Outcome::wrong_answer) break;
+    if (!is_at_fault(candidate)) break;
+    if (all != cpu) leader = race_until(latest_ms, leader, {all});
+    if (is_at_fault(all)) exact = cpu;
   }
   if (!obstacle.empty()) notes.push_back("ortwise's kernels were not tried: " + obstacle);
   return leader;

@@ -18,10 +18,10 @@ namespace ortwise::tuning {
 
 /// Each race gives the new leader.
 struct RecipeSearch {
-  Id race_exact_passes(const Candidate& cpu);
-  /// The layers are timed on `inputs`. If the kernels are not tried, a note says why.
-  Id race_kernels(const Candidate& cpu, Id leader, const Inputs& inputs,
-                  std::vector<Layer>& layers);
+  /// Against the untuned choice. The layers are timed on `inputs`. If the kernels are not tried, a
+  /// note says why.
+  Id race_kernels(const Candidate& cpu, const Inputs& inputs, std::vector<Layer>& layers);
+  Id race_exact_passes(const Candidate& cpu, Id leader);
 
   WorkerLab& lab;
   const Space& space;
@@ -36,6 +36,7 @@ struct RecipeSearch {
 
  private:
   Id race_until(double until_ms, Id leader, const std::vector<Candidate>& challengers);
+  [[nodiscard]] bool is_at_fault(const Candidate& candidate);
   /// Empty if they are.
   [[nodiscard]] std::string why_kernels_are_not_offered() const;
   std::vector<Layer> survey(const Candidate& candidate, const Inputs& inputs, double share);

@@ -173,10 +173,10 @@ class Tuner {
     if (const std::optional<Candidate> cpu = cpu_to_rewrite()) {
       RecipeSearch recipes{lab_,   space_,          reference_, options_, how_,
                            clock_, search_ends_ms_, latest_ms_, notes_};
-      leader = recipes.race_exact_passes(*cpu);
       if (!context_->request.recipe) {
-        leader = recipes.race_kernels(*cpu, leader, workload_.loads[0].inputs, layers_);
+        leader = recipes.race_kernels(*cpu, workload_.loads[0].inputs, layers_);
       }
+      leader = recipes.race_exact_passes(*cpu, leader);
     }
 
     // A hot shape gets twice the general stage's time, and what one stage leaves goes to the rest.
