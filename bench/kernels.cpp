@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "base/tensors.hpp"
 #include "graph/layers.hpp"
 #include "kernels/operators.hpp"
 #include "support.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::bench {
 namespace {

@@ -7,14 +7,14 @@
 
 #include <fmt/core.h>
 
-#include "base/statistics.hpp"
-#include "base/stopwatch.hpp"
 #include "graph/one_node.hpp"
 #include "model/model.hpp"
-#include "os/library.hpp"
-#include "os/process.hpp"
-#include "os/system.hpp"
 #include "support.hpp"
+#include "support/base/statistics.hpp"
+#include "support/base/stopwatch.hpp"
+#include "support/os/library.hpp"
+#include "support/os/process.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::bench {
 namespace {

@@ -39,7 +39,7 @@ def sentences(number: int, batch: int, length: int) -> Sample:
 
 
 def file_ends(number: int, batch: int) -> Sample:
-    names = ["scripts/fetch.py", "src/base/text.cpp", "docs/models.md", "Makefile"]
+    names = ["scripts/fetch.py", "src/support/base/text.cpp", "docs/models.md", "Makefile"]
     names += ["LICENSE", "CMakeLists.txt", "pyproject.toml", "docs/tuning.png"]
     data = np.frombuffer((ROOT / names[number]).read_bytes(), np.uint8).astype(np.int32)
     return {"bytes": np.tile(np.concatenate([data[:1024], data[-1024:]]), (batch, 1))}

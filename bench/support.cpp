@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/statistics.hpp"
-#include "base/text.hpp"
-#include "base/timing.hpp"
-#include "formats/numpy.hpp"
-#include "os/system.hpp"
+#include "support/base/statistics.hpp"
+#include "support/base/text.hpp"
+#include "support/base/timing.hpp"
+#include "support/formats/numpy.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::bench {
 namespace {

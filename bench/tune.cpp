@@ -8,14 +8,14 @@
 
 #include <fmt/core.h>
 
-#include "base/statistics.hpp"
-#include "base/tensors.hpp"
+#include "decide/choice/context.hpp"
+#include "decide/judge/trial.hpp"
+#include "decide/plans/plan.hpp"
+#include "decide/tune/space.hpp"
 #include "engine/engine.hpp"
-#include "plans/plan.hpp"
-#include "session/context.hpp"
 #include "support.hpp"
-#include "trial/trial.hpp"
-#include "tune/space.hpp"
+#include "support/base/statistics.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::bench {
 namespace {
@@ -23,8 +23,7 @@ namespace {
 constexpr std::size_t finalists = 5;
 
 // Every combination of the settings that the tuner changes one at a time.
-std::vector<Candidate> whole_space(const session::Context& context, const Case& item,
-                                   bool reduced) {
+std::vector<Candidate> whole_space(const decide::Context& context, const Case& item, bool reduced) {
   const TuneOptions how;
   const tuning::Space space(context.machine, context.request, how, {reduced});
   std::vector<Candidate> all = space.families();
@@ -54,13 +53,13 @@ Side engine_side(const Model& model, const Candidate& candidate, const Inputs& i
 
 // Times every candidate against the untuned one, then lets the fastest right ones run a final.
 Candidate sweep(const Model& model, const Case& item, Options options, std::size_t& count) {
-  options.tolerance = options.tolerance.value_or(trial::base_tolerance(false));
+  options.tolerance = options.tolerance.value_or(decide::base_tolerance(false));
   options.cache = false;
-  const session::Context context(model, options, runtime::Extent::everything);
+  const decide::Context context(model, options, runtime::Extent::everything);
   const Inputs& inputs = item.samples[0];
   const Side anchor = engine_side(model, context.cpu, inputs);
   std::multimap<double, Candidate> by_cost;
-  const auto all = whole_space(context, item, *options.tolerance > trial::base_tolerance(false));
+  const auto all = whole_space(context, item, *options.tolerance > decide::base_tolerance(false));
   count = all.size();
   for (const Candidate& candidate : all) {
     try {
@@ -73,12 +72,12 @@ Candidate sweep(const Model& model, const Case& item, Options options, std::size
       continue;
     }
   }
-  trial::Reference reference(model, context.cpu, options);
+  decide::Reference reference(model, context.cpu, options);
   std::vector<Candidate> best{context.cpu};
   std::vector<Side> sides{anchor};
   for (const auto& [cost, candidate] : by_cost) {
     if (best.size() > finalists) break;
-    if (trial::Trial(model, candidate, reference, options).judge().outcome != Outcome::used)
+    if (decide::Trial(model, candidate, reference, options).judge().outcome != Outcome::used)
       continue;
     best.push_back(candidate);
     sides.push_back(engine_side(model, candidate, inputs));
@@ -99,8 +98,8 @@ double worst_error(const Case& item, const Session& session) {
   double worst = 0;
   for (const Inputs& inputs : all) {
     plain.feed(inputs);
-    const auto comparison =
-        trial::compare(session.model(), plain.answer(), *TensorAccess::values(session.run(inputs)));
+    const auto comparison = decide::compare(session.model(), plain.answer(),
+                                            *TensorAccess::values(session.run(inputs)));
     worst = std::max(worst, comparison.fault.empty() ? comparison.worst() : 1);
   }
   return worst;
@@ -138,7 +137,7 @@ void measure(const Setup& setup, const Case& item, std::optional<double> toleran
                       latency_of([&] { session.run(inputs); }), engine_side(model, best, inputs)};
     if (exists(item.olive_choice)) {
       sides.push_back(
-          engine_side(model, session::Context(model, {.config = item.olive_choice}).cpu, inputs));
+          engine_side(model, decide::Context(model, {.config = item.olive_choice}).cpu, inputs));
     }
     interleave(sides, 8, figures);
   }

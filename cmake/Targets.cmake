@@ -57,6 +57,8 @@ function(ortwise_sources result folder)
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
-file(STRINGS ${PROJECT_SOURCE_DIR}/src/layers.txt ortwise_layers REGEX "^[a-z]")
-list(TRANSFORM ortwise_layers REPLACE " .*" "")
+file(STRINGS ${PROJECT_SOURCE_DIR}/src/layers.txt ortwise_layer_folders REGEX "^[a-z]")
+list(TRANSFORM ortwise_layer_folders REPLACE " .*" "")
+# A layer is named by the last part of its folder.
+list(TRANSFORM ortwise_layer_folders REPLACE ".*/" "" OUTPUT_VARIABLE ortwise_layers)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/layers.txt)

@@ -15,10 +15,11 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   add_subdirectory(.. ortwise EXCLUDE_FROM_ALL)
 
   # Instrumented code compiles slowly, so of the later layers only the readers are built.
-  set(readers diagnose/elf diagnose/loader_cache diagnose/pe diagnose/wheel graph/copies
-    graph/cuts graph/graph graph/reader graph/source graph/writer host/host_file
-    plans/exported plans/plan session/config session/json_fields trial/compare trial/verdict
-    worker/message)
+  set(readers decide/choice/config decide/choice/json_fields decide/judge/compare
+    decide/plans/exported decide/plans/plan graph/copies graph/cuts
+    graph/graph graph/reader graph/source graph/writer machine/diagnose/elf
+    machine/diagnose/loader_cache machine/diagnose/pe machine/diagnose/wheel machine/host/host_file
+    support/worker/message)
   list(TRANSFORM readers REPLACE ".+" "../src/\\0.cpp")
   add_library(ortwise_readers STATIC ${readers})
   target_link_libraries(ortwise_readers PRIVATE ortwise_internal ortwise_base ortwise_os

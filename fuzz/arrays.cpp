@@ -2,12 +2,12 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/tensors.hpp"
-#include "formats/npy.hpp"
-#include "formats/npy_header.hpp"
-#include "formats/npz.hpp"
+#include "support/base/tensors.hpp"
+#include "support/formats/npy.hpp"
+#include "support/formats/npy_header.hpp"
+#include "support/formats/npz.hpp"
+#include "support/worker/message.hpp"
 #include "targets.hpp"
-#include "worker/message.hpp"
 
 namespace ortwise::fuzz {
 namespace {

@@ -3,11 +3,11 @@
 #include <ortwise/error.hpp>
 #include <ortwise/policy.hpp>
 
-#include "hardware/cpu.hpp"
-#include "host/host_file.hpp"
+#include "decide/choice/config.hpp"
+#include "decide/plans/exported.hpp"
+#include "machine/hardware/cpu.hpp"
+#include "machine/host/host_file.hpp"
 #include "model/companions.hpp"
-#include "plans/exported.hpp"
-#include "session/config.hpp"
 #include "targets.hpp"
 
 namespace ortwise::fuzz {
@@ -26,7 +26,7 @@ void expect_stable(std::string_view bytes, Rewrite rewrite) {
 
 void options(std::string_view bytes) {
   expect_stable(bytes, [](std::string_view text) {
-    return to_json(session::read_config(put(scratch() / "config.json", text)));
+    return to_json(decide::read_config(put(scratch() / "config.json", text)));
   });
 }
 

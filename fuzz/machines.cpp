@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "base/text.hpp"
-#include "diagnose/image.hpp"
-#include "diagnose/loader_cache.hpp"
-#include "diagnose/wheel.hpp"
-#include "hardware/capture.hpp"
-#include "hardware/devices.hpp"
-#include "runtime/binary.hpp"
+#include "machine/diagnose/image.hpp"
+#include "machine/diagnose/loader_cache.hpp"
+#include "machine/diagnose/wheel.hpp"
+#include "machine/hardware/capture.hpp"
+#include "machine/hardware/devices.hpp"
+#include "machine/runtime/binary.hpp"
+#include "support/base/text.hpp"
 #include "targets.hpp"
 
 namespace ortwise::fuzz {

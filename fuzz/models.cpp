@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "base/tensors.hpp"
 #include "graph/copies.hpp"
 #include "graph/cuts.hpp"
 #include "model/data_files.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
+#include "support/base/tensors.hpp"
 #include "targets.hpp"
 
 namespace ortwise::fuzz {

@@ -9,8 +9,8 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/json.hpp"
-#include "providers/catalogue.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "support/base/json.hpp"
 
 namespace ortwise::fuzz {
 namespace {

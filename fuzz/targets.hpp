@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "os/files.hpp"
+#include "support/os/files.hpp"
 
 namespace ortwise::fuzz {
 

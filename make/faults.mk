@@ -3,8 +3,8 @@
 FAULT_ROUNDS ?= 20
 FAULT_SEED ?= 1
 LOAD_SECONDS ?= 600
-SANITIZED_LAYERS ?= base;os;formats;store;worker;model;kernels;graph;runtime;engine;trial;session
-SANITIZED_TESTS ?= base os formats worker model kernels graph trial session
+SANITIZED_LAYERS ?= base;os;formats;store;worker;model;kernels;graph;runtime;engine;judge;choice;serve;session
+SANITIZED_TESTS ?= base os formats worker model kernels graph judge session
 # docs/reliability.md gives the reasons.
 UNFIT_FOR_ASAN := RealSelection.AModelFromBytes|TheRealOpenVino|RealSoftwareVulkan|MayForkWhile
 SLOW_UNDER_ASAN := WebGpu|/oldest|^Fork|^Serving|^Load.(OnTheReal|Runs)

@@ -4,8 +4,8 @@ target_include_directories(ortwise PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_link_libraries(ortwise PRIVATE $<BUILD_INTERFACE:ortwise_internal>)
 
 # One object library per layer, so that a layer's tests build without the layers that use it.
-foreach(layer IN LISTS ortwise_layers)
-  ortwise_sources(sources ${layer})
+foreach(layer folder IN ZIP_LISTS ortwise_layers ortwise_layer_folders)
+  ortwise_sources(sources ${folder})
   if(sources)
     add_library(ortwise_${layer} OBJECT ${sources})
     target_link_libraries(ortwise_${layer} PRIVATE ortwise_internal)
@@ -18,7 +18,7 @@ endforeach()
 if(MINGW)
   # std::codecvt<wchar_t, char>::do_in. The file says why.
   set(conversion _ZNKSt7codecvtIwciE5do_inERiPKcS3_RS3_PwS5_RS5_)
-  set_source_files_properties(os/utf8_paths_windows.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  set_source_files_properties(support/os/utf8_paths_windows.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
     COMPILE_DEFINITIONS ORTWISE_NARROW_TO_WIDE="${conversion}")
   target_link_options(ortwise INTERFACE LINKER:--wrap=${conversion})
   target_link_options(ortwise_os INTERFACE LINKER:--wrap=${conversion})
@@ -58,7 +58,7 @@ elseif(APPLE)
   endif()
 else()
   # It is never unloaded, because ONNX Runtime keeps a pointer to its logging function.
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/c/exports.map)
   target_link_options(ortwise_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
   set_target_properties(ortwise_shared PROPERTIES LINK_DEPENDS ${exports})
 endif()

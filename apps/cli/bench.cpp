@@ -1,16 +1,16 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/statistics.hpp"
-#include "base/stopwatch.hpp"
-#include "base/tensors.hpp"
-#include "base/timing.hpp"
+#include "api/session/report.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model_flags.hpp"
-#include "os/system.hpp"
-#include "session/report.hpp"
+#include "support/base/statistics.hpp"
+#include "support/base/stopwatch.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/timing.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::cli {
 namespace {
@@ -23,7 +23,7 @@ struct Flags : ModelFlags {
   std::optional<double> seconds;
 };
 
-struct Entrant {
+struct TimedSession {
   Session session;
   FirstRun first;
   std::vector<double> times;
@@ -37,41 +37,41 @@ struct Entrant {
   }
 };
 
-Entrant enter(const Model& model, const Inputs& given, Options options) {
+TimedSession enter(const Model& model, const Inputs& given, Options options) {
   if (!given.empty()) options.samples = {given};
-  Entrant entrant{Session::open(model, options)};
-  entrant.first = run_first(entrant.session, model, given, options, 0);
+  TimedSession timed{Session::open(model, options)};
+  timed.first = run_first(timed.session, model, given, options, 0);
   const bool checked =
-      entrant.session.report().verification.status != Verification::Status::reference;
-  for (int i = checked ? warm_up_runs : 1; i > 0; --i) static_cast<void>(entrant.run());
-  return entrant;
+      timed.session.report().verification.status != Verification::Status::reference;
+  for (int i = checked ? warm_up_runs : 1; i > 0; --i) static_cast<void>(timed.run());
+  return timed;
 }
 
-void run_round(Entrant& entrant, int callers, double ms) {
+void run_round(TimedSession& timed, int callers, double ms) {
   const double cpu_before = os::process_cpu_seconds();
   const Stopwatch round;
-  const auto times = time_calls([&] { static_cast<void>(entrant.run()); }, callers, ms);
-  entrant.wall_ms += round.ms();
-  entrant.cpu_ms += (os::process_cpu_seconds() - cpu_before) * 1000;
-  entrant.rounds.push_back(median(times));
-  entrant.times.insert(entrant.times.end(), times.begin(), times.end());
+  const auto times = time_calls([&] { static_cast<void>(timed.run()); }, callers, ms);
+  timed.wall_ms += round.ms();
+  timed.cpu_ms += (os::process_cpu_seconds() - cpu_before) * 1000;
+  timed.rounds.push_back(median(times));
+  timed.times.insert(timed.times.end(), times.begin(), times.end());
 }
 
-Json result_json(const Entrant& entrant, const Entrant& first) {
+Json result_json(const TimedSession& timed, const TimedSession& first) {
   std::vector<double> ratios;
-  ratios.reserve(entrant.rounds.size());
-  for (std::size_t i = 0; i < entrant.rounds.size(); ++i) {
-    ratios.push_back(first.rounds[i] / entrant.rounds[i]);
+  ratios.reserve(timed.rounds.size());
+  for (std::size_t i = 0; i < timed.rounds.size(); ++i) {
+    ratios.push_back(first.rounds[i] / timed.rounds[i]);
   }
-  const auto runs = static_cast<double>(entrant.times.size());
-  Json json = session::report_json(entrant.session.report());
-  json["timing_ms"]["first_run"] = entrant.first.ms;
-  json["latency_ms"] = {{"p50", quantile(entrant.times, 0.5)},
-                        {"p90", quantile(entrant.times, 0.9)},
-                        {"p99", quantile(entrant.times, 0.99)}};
-  json["runs"] = entrant.times.size();
-  json["throughput_per_s"] = 1000 * runs / entrant.wall_ms;
-  json["cpu_ms_per_run"] = entrant.cpu_ms / runs;
+  const auto runs = static_cast<double>(timed.times.size());
+  Json json = session::report_json(timed.session.report());
+  json["timing_ms"]["first_run"] = timed.first.ms;
+  json["latency_ms"] = {{"p50", quantile(timed.times, 0.5)},
+                        {"p90", quantile(timed.times, 0.9)},
+                        {"p99", quantile(timed.times, 0.99)}};
+  json["runs"] = timed.times.size();
+  json["throughput_per_s"] = 1000 * runs / timed.wall_ms;
+  json["cpu_ms_per_run"] = timed.cpu_ms / runs;
   json["speedup"] = median(ratios);
   return json;
 }
@@ -99,29 +99,29 @@ void print_results(const Json& results) {
 int run(const Flags& flags) {
   const Model model = Model::open(flags.model);
   const Inputs given = read_inputs(model, flags.inputs).inputs;
-  std::vector<Entrant> entrants;
+  std::vector<TimedSession> sessions;
   for (const std::string& chain : flags.providers) {
     ModelFlags one = flags;
     one.providers = {chain};
-    entrants.push_back(enter(model, given, one.options()));
+    sessions.push_back(enter(model, given, one.options()));
   }
-  if (entrants.empty()) entrants.push_back(enter(model, given, flags.options()));
+  if (sessions.empty()) sessions.push_back(enter(model, given, flags.options()));
 
   // Timing one after another shows gains that are only drift, so they take turns in short rounds.
   const int callers = flags.callers.value_or(1);
-  const double total_ms = 1000 * flags.seconds.value_or(2) * static_cast<double>(entrants.size());
+  const double total_ms = 1000 * flags.seconds.value_or(2) * static_cast<double>(sessions.size());
   const Stopwatch watch;
   for (std::size_t round = 0; round < 3 || watch.ms() < total_ms; ++round) {
     show_progress(fmt::format("measuring: {:.0f}%", 100 * watch.ms() / total_ms));
-    for (std::size_t i = 0; i < entrants.size(); ++i) {
-      run_round(entrants[(i + round) % entrants.size()], callers, std::min(100.0, total_ms / 10));
+    for (std::size_t i = 0; i < sessions.size(); ++i) {
+      run_round(sessions[(i + round) % sessions.size()], callers, std::min(100.0, total_ms / 10));
     }
   }
   const std::uint64_t peak = os::peak_memory_bytes();
 
   Json results = Json::array();
-  for (const Entrant& entrant : entrants) results.push_back(result_json(entrant, entrants[0]));
-  const model::Completed& inputs = entrants[0].first.completed;
+  for (const TimedSession& timed : sessions) results.push_back(result_json(timed, sessions[0]));
+  const model::Completed& inputs = sessions[0].first.completed;
   if (wants_json()) {
     Json json = results[0];
     json.erase("speedup");

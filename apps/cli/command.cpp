@@ -7,7 +7,7 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::cli {
 namespace {

@@ -5,10 +5,10 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "completion_scripts.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::cli {
 namespace {

@@ -9,9 +9,9 @@
 
 #include <ortwise/log.hpp>
 
-#include "base/text.hpp"
-#include "os/console.hpp"
-#include "os/system.hpp"
+#include "support/base/text.hpp"
+#include "support/os/console.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::cli {
 namespace {

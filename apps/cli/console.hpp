@@ -6,7 +6,7 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/json.hpp"
+#include "support/base/json.hpp"
 
 // Data goes to stdout. Logs and progress go to stderr.
 namespace ortwise::cli {

@@ -1,4 +1,4 @@
-#include "hardware/devices.hpp"
+#include "machine/hardware/devices.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,17 +6,17 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/log.hpp"
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/overwriting.hpp"
-#include "hardware/capture.hpp"
-#include "host/devices.hpp"
-#include "host/host_file.hpp"
-#include "host/machine.hpp"
-#include "schedule/matching.hpp"
-#include "schedule/schedulers.hpp"
+#include "machine/hardware/capture.hpp"
+#include "machine/host/devices.hpp"
+#include "machine/host/host_file.hpp"
+#include "machine/host/machine.hpp"
+#include "machine/schedule/matching.hpp"
+#include "machine/schedule/schedulers.hpp"
+#include "support/base/log.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::cli {
 namespace {

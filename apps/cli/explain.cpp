@@ -3,12 +3,12 @@
 
 #include <ortwise/session.hpp>
 
-#include "base/text.hpp"
+#include "api/session/report.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/model_flags.hpp"
-#include "providers/options.hpp"
-#include "session/report.hpp"
+#include "machine/providers/options.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::cli {
 namespace {

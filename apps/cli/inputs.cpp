@@ -10,13 +10,13 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/stopwatch.hpp"
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "cli/console.hpp"
-#include "formats/numpy.hpp"
+#include "decide/choice/request.hpp"
 #include "model/data_files.hpp"
-#include "session/request.hpp"
+#include "support/base/stopwatch.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
+#include "support/formats/numpy.hpp"
 
 namespace ortwise::cli {
 namespace {
@@ -148,7 +148,7 @@ FirstRun run_first(const Session& session, const Model& model, const Inputs& giv
                    const Options& options, std::uint64_t seed) {
   model::Recipe recipe{.seed = seed,
                        .shapes = options.shapes,
-                       .dimensions = session::make_request(options).settings.fixed_dimensions};
+                       .dimensions = decide::make_request(options).settings.fixed_dimensions};
   std::optional<Error> first_failure;
   for (const std::int64_t size : {recipe.dynamic_size, model::larger_dynamic_size}) {
     recipe.dynamic_size = size;

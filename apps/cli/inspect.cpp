@@ -3,10 +3,10 @@
 
 #include <ortwise/json.hpp>
 
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "model/inputs.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::cli {
 namespace {

@@ -8,11 +8,11 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
-#include "os/process.hpp"
-#include "os/system.hpp"
-#include "runtime/discovery.hpp"
-#include "runtime/registry.hpp"
+#include "machine/runtime/discovery.hpp"
+#include "machine/runtime/registry.hpp"
+#include "support/base/text.hpp"
+#include "support/os/process.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::cli {
 namespace {

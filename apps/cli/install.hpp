@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "os/files.hpp"
+#include "support/os/files.hpp"
 
 namespace ortwise::cli {
 

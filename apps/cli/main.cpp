@@ -6,7 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "os/console.hpp"
+#include "support/os/console.hpp"
 
 namespace ortwise::cli {
 namespace {

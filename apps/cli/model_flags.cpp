@@ -7,11 +7,11 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "cli/console.hpp"
-#include "providers/catalogue.hpp"
-#include "providers/options.hpp"
-#include "session/config.hpp"
+#include "decide/choice/config.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/options.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::cli {
 namespace {
@@ -79,7 +79,7 @@ void ModelFlags::add_options_to(Command& command) {
 Options ModelFlags::options() const {
   Options options{.providers = parse_providers(join(providers, ","), "--provider"),
                   .fallback = parse_providers(join(fallback, ","), "--fallback"),
-                  .policy = session::parse_policy(policy, "--policy"),
+                  .policy = decide::parse_policy(policy, "--policy"),
                   .config = config,
                   .runtime = {.path = runtime},
                   .requirement = parse_requirement(requirement),
@@ -99,7 +99,7 @@ Options ModelFlags::options() const {
   for (const std::string& text : session_options) {
     providers::parse_session_option(text, "--session-option", options.session);
   }
-  if (!recipe.empty()) options.recipe = session::read_recipe_file(recipe);
+  if (!recipe.empty()) options.recipe = decide::read_recipe_file(recipe);
   if (threads) options.session.intra_op_threads = threads;
   if (compile_limit) options.compile_limit = from_seconds(*compile_limit);
   if (run_limit) options.run_limit = from_seconds(*run_limit);

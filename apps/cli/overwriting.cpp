@@ -4,11 +4,11 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "cli/inputs.hpp"
+#include "decide/choice/request.hpp"
+#include "decide/plans/files.hpp"
 #include "model/companions.hpp"
-#include "plans/shelf.hpp"
-#include "session/request.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::cli {
 namespace {
@@ -57,8 +57,8 @@ class Output {
   }
 
   // A session opens a plan's variant without being told of it.
-  void expect_not_planned(const std::vector<plans::Shelved>& list) const {
-    for (const plans::Shelved& item : list) {
+  void expect_not_planned(const std::vector<plans::PlanFile>& list) const {
+    for (const plans::PlanFile& item : list) {
       expect_not(item.file, "a stored plan");
       if (!item.plan) continue;
       expect_not_part_of(os::Path(item.plan->model_path), "a plan's model");
@@ -103,11 +103,11 @@ void expect_safe_output(const os::Path& output, const ModelFlags& flags, const M
   }
   target.expect_not(flags.config, "the config file");
   target.expect_not(flags.runtime, "the runtime");
-  for (const auto& file : session::make_request(flags.options()).settings.custom_op_libraries) {
+  for (const auto& file : decide::make_request(flags.options()).settings.custom_op_libraries) {
     target.expect_not(file, "a custom-op library");
   }
-  if (plans::any_shelved()) {
-    target.expect_not_planned(plans::shelved_for(model.fingerprint(), model.impl().file.string()));
+  if (plans::any_saved()) {
+    target.expect_not_planned(plans::saved_for(model.fingerprint(), model.impl().file.string()));
   }
   target.expect_writable();
 }
@@ -116,7 +116,7 @@ void expect_safe_export(const os::Path& output, const os::Path& model) {
   const Output target(output);
   if (target.exists()) {
     target.expect_not_part_of(model, "the model");
-    target.expect_not_planned(plans::all_shelved());
+    target.expect_not_planned(plans::all_saved());
   }
   target.expect_writable();
 }

@@ -6,7 +6,7 @@
 #include <ortwise/model.hpp>
 
 #include "cli/model_flags.hpp"
-#include "os/files.hpp"
+#include "support/os/files.hpp"
 
 // A command checks here, before it does any work, that it may write the file that it was told to.
 // Links and other spellings of a path count as the file itself.

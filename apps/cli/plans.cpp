@@ -5,17 +5,17 @@
 
 #include <ortwise/model.hpp>
 
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/overwriting.hpp"
-#include "plans/exported.hpp"
-#include "plans/shelf.hpp"
+#include "decide/plans/exported.hpp"
+#include "decide/plans/files.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::cli {
 namespace {
 
-using plans::Shelved;
+using plans::PlanFile;
 
 struct Flags {
   std::string which;
@@ -24,13 +24,13 @@ struct Flags {
 };
 
 // By a model's file, or by the start of an id. Empty text means all.
-std::vector<Shelved> chosen(const std::string& which) {
-  std::vector<Shelved> list = plans::all_shelved();
+std::vector<PlanFile> chosen(const std::string& which) {
+  std::vector<PlanFile> list = plans::all_saved();
   if (which.empty()) return list;
   if (os::stamp(which)) {
-    list = plans::shelved_for(Model::open(which).fingerprint(), absolute(os::Path(which)).string());
+    list = plans::saved_for(Model::open(which).fingerprint(), absolute(os::Path(which)).string());
   } else {
-    std::erase_if(list, [&](const Shelved& item) {
+    std::erase_if(list, [&](const PlanFile& item) {
       return !item.file.filename().string().starts_with(which);
     });
   }
@@ -40,9 +40,9 @@ std::vector<Shelved> chosen(const std::string& which) {
               "see 'ortwise plans' for the ids, or run 'ortwise tune'");
 }
 
-Json plans_json(const std::vector<Shelved>& list) {
+Json plans_json(const std::vector<PlanFile>& list) {
   Json json = {{"version", 1}, {"plans", Json::array()}};
-  for (const Shelved& item : list) {
+  for (const PlanFile& item : list) {
     if (!item.plan) continue;
     json["version"] = std::max(json["version"].get<int>(), item.plan->version());
     json["plans"].push_back(plans::plan_json(*item.plan));
@@ -50,16 +50,16 @@ Json plans_json(const std::vector<Shelved>& list) {
   return json;
 }
 
-void tell_of_unreadable(const std::vector<Shelved>& list) {
-  for (const Shelved& item : list) {
+void tell_of_unreadable(const std::vector<PlanFile>& list) {
+  for (const PlanFile& item : list) {
     if (!item.plan)
       print_notice(fmt::format("{} is ignored: {}", item.file.string(), item.problem));
   }
 }
 
-void print_summary(const std::vector<Shelved>& list) {
+void print_summary(const std::vector<PlanFile>& list) {
   std::vector<Row> rows{{"id", "provider", "objective", "speed-up", "tuned", "model"}};
-  for (const Shelved& item : list) {
+  for (const PlanFile& item : list) {
     if (!item.plan) continue;
     const plans::Plan& plan = *item.plan;
     const plans::Entry& first = plan.hot.empty() ? plan.general : plan.hot.front();
@@ -71,12 +71,12 @@ void print_summary(const std::vector<Shelved>& list) {
   print_table(rows);
 }
 
-void print_details(const std::vector<Shelved>& list) {
+void print_details(const std::vector<PlanFile>& list) {
   const auto entry_text = [](const plans::Entry& entry) {
     return fmt::format("{} on {}, error {:.2g}", plans::describe(entry.candidate),
                        entry.runtime_version, entry.verdict.verification.error.value_or(0));
   };
-  for (const Shelved& item : list) {
+  for (const PlanFile& item : list) {
     if (!item.plan) continue;
     const plans::Plan& plan = *item.plan;
     if (&item != list.data()) print_line();
@@ -91,7 +91,7 @@ void print_details(const std::vector<Shelved>& list) {
   }
 }
 
-int show(const std::vector<Shelved>& list, void (*print)(const std::vector<Shelved>&)) {
+int show(const std::vector<PlanFile>& list, void (*print)(const std::vector<PlanFile>&)) {
   tell_of_unreadable(list);
   if (wants_json()) {
     print_json(plans_json(list));
@@ -106,14 +106,14 @@ int remove(const Flags& flags) {
     throw Error(ErrorCode::usage, "cannot tell which plans to remove",
                 "it takes a model, an id or --all", "give exactly one of those");
   }
-  for (const Shelved& item : chosen(flags.which)) {
+  for (const PlanFile& item : chosen(flags.which)) {
     if (std::error_code error; !std::filesystem::remove(item.file, error) && error) {
       throw Error(ErrorCode::io, "cannot remove " + item.file.string(), error.message(),
                   "check the folder's permissions");
     }
     print_notice("removed " + item.file.string());
   }
-  return show(plans::all_shelved(), print_summary);
+  return show(plans::all_saved(), print_summary);
 }
 
 int export_to(Flags flags) {
@@ -135,18 +135,18 @@ int export_to(Flags flags) {
 
 int import_from(const std::string& file) {
   // All are read before any is kept.
-  std::vector<Shelved> list;
+  std::vector<PlanFile> list;
   for (plans::Plan& plan : plans::read_exported(os::read_file(file), file)) {
     list.push_back({file, std::move(plan)});
   }
-  for (Shelved& item : list) {
+  for (PlanFile& item : list) {
     // Its answers were checked on another machine, so they are checked once more on this one.
     const auto put_on_probation = [](plans::Entry& entry) {
       entry.verdict.checks_left = std::max(entry.verdict.checks_left, 1);
     };
     put_on_probation(item.plan->general);
     std::ranges::for_each(item.plan->hot, put_on_probation);
-    plans::shelve(*item.plan);
+    plans::save(*item.plan);
   }
   return show(list, print_summary);
 }
@@ -157,7 +157,7 @@ void add_plans(Command& root) {
   const auto flags = std::make_shared<Flags>();
   const std::string which_help = "A model's file, or a plan's id";
   Command& command = root.add("plans", "List, show, remove, export and import the tuner's plans");
-  command.on_run([] { return show(plans::all_shelved(), print_summary); });
+  command.on_run([] { return show(plans::all_saved(), print_summary); });
 
   Command& showing = command.add("show", "Show plans in full");
   showing.option("WHICH", "", flags->which, which_help);

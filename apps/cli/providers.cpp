@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "decide/choice/request.hpp"
+#include "decide/judge/causes.hpp"
 #include "graph/one_node.hpp"
-#include "host/machine.hpp"
-#include "os/system.hpp"
-#include "providers/catalogue.hpp"
-#include "session/request.hpp"
-#include "trial/causes.hpp"
+#include "machine/host/machine.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "support/base/text.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::cli {
 namespace {
@@ -37,10 +37,10 @@ Status status_of(const ProviderSpec& spec, const host::Machine& machine) {
     if (machine.inventory.runtimes.empty() && providers::runs_on(spec, machine.host)) {
       return {.reason = "no ONNX Runtime was found", .remedy = spec.install};
     }
-    candidate = host::place_on(machine, session::complete(candidate, {}, machine.host));
+    candidate = host::place_on(machine, decide::complete(candidate, {}, machine.host));
     status.listed = true;
     if (&spec != &providers::cpu()) {
-      trial::RemoteEngine(options, 0)
+      engine::RemoteEngine(options, 0)
           .open(graph::one_node_model("Identity", DType::float32), candidate, false);
     }
     status.available = true;
@@ -49,12 +49,12 @@ Status status_of(const ProviderSpec& spec, const host::Machine& machine) {
     status.reason = error.cause();
     status.remedy = error.remedy();
     if (status.listed) {
-      const trial::Verdict verdict = trial::verdict_on(error, candidate);
+      const decide::Verdict verdict = decide::verdict_on(error, candidate);
       status.reason = verdict.reason;
       status.remedy = verdict.remedy;
     }
   } catch (const worker::Lost& lost) {
-    const trial::Verdict verdict = trial::verdict_on(lost, candidate);
+    const decide::Verdict verdict = decide::verdict_on(lost, candidate);
     status.reason = verdict.reason;
     status.remedy = verdict.remedy;
   }

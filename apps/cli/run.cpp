@@ -4,15 +4,15 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/tensors.hpp"
-#include "base/text.hpp"
+#include "api/session/report.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/overwriting.hpp"
-#include "formats/numpy.hpp"
-#include "session/report.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
+#include "support/formats/numpy.hpp"
 
 namespace ortwise::cli {
 namespace {

@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/install.hpp"
-#include "host/plugins.hpp"
-#include "os/paths.hpp"
-#include "providers/catalogue.hpp"
-#include "runtime/discovery.hpp"
-#include "runtime/registry.hpp"
+#include "machine/host/plugins.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/runtime/discovery.hpp"
+#include "machine/runtime/registry.hpp"
+#include "support/base/text.hpp"
+#include "support/os/paths.hpp"
 
 namespace ortwise::cli {
 namespace {

@@ -8,16 +8,16 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/overwriting.hpp"
+#include "decide/tune/summary.hpp"
 #include "model/data_files.hpp"
-#include "os/files.hpp"
-#include "os/interruption.hpp"
-#include "tune/summary.hpp"
+#include "support/base/text.hpp"
+#include "support/os/files.hpp"
+#include "support/os/interruption.hpp"
 
 namespace ortwise::cli {
 namespace {
@@ -125,7 +125,7 @@ void print_layers(const std::vector<Layer>& layers) {
 
 void print_result(const TuneResult& result) {
   std::vector<Row> rows{{"outcome", "ms", "speed-up", "error", "candidate", "why"}};
-  for (const Contestant& item : result.candidates) {
+  for (const TunedCandidate& item : result.candidates) {
     rows.push_back({std::string(to_string(item.outcome)), tuning::ms_text(item.ms),
                     tuning::speedup_text(item.speedup), tuning::error_text(item.error),
                     item.description, item.reason});

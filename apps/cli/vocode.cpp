@@ -6,19 +6,19 @@
 
 #include <ortwise/vocoder.hpp>
 
-#include "base/stopwatch.hpp"
-#include "base/tensors.hpp"
-#include "base/text.hpp"
+#include "api/session/report.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/overwriting.hpp"
-#include "formats/npy.hpp"
-#include "formats/numpy.hpp"
-#include "formats/wav.hpp"
-#include "os/system.hpp"
-#include "session/report.hpp"
+#include "support/base/stopwatch.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
+#include "support/formats/npy.hpp"
+#include "support/formats/numpy.hpp"
+#include "support/formats/wav.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::cli {
 namespace {

@@ -1,12 +1,12 @@
-#include "host/drivers.hpp"
-#include "host/plugins.hpp"
-#include "host/vetting.hpp"
-#include "trial/jobs.hpp"
-#include "tune/layer_survey.hpp"
-#include "worker/client.hpp"
+#include "decide/tune/layer_survey.hpp"
+#include "engine/jobs.hpp"
+#include "machine/host/drivers.hpp"
+#include "machine/host/plugins.hpp"
+#include "machine/host/vetting.hpp"
+#include "support/worker/client.hpp"
 
 int main() {
-  ortwise::worker::Jobs jobs = ortwise::trial::engine_jobs();
+  ortwise::worker::Jobs jobs = ortwise::engine::engine_jobs();
   jobs.merge(ortwise::tuning::survey_jobs());
   jobs[ortwise::host::list_plugin_job] = ortwise::host::list_plugin;
   jobs[ortwise::host::ask_driver_job] = ortwise::host::answer_for_driver;

@@ -52,7 +52,7 @@ struct Speedup {
   double high = 1;
 };
 
-struct Contestant {
+struct TunedCandidate {
   /// By token.
   std::string provider;
   /// What sets it apart, for people.
@@ -90,7 +90,7 @@ struct TuneResult {
   std::string machine;
   Objective objective = Objective::latency;
   /// What serves the commonest shape.
-  Contestant best;
+  TunedCandidate best;
   /// From fresh rounds, over the whole workload. Exactly 1 if the untuned choice was kept.
   Speedup speedup;
   double baseline_ms = 0;
@@ -102,7 +102,7 @@ struct TuneResult {
   double tolerance = 0;
   Verification::Basis basis = Verification::Basis::generated;
   /// The untuned choice first.
-  std::vector<Contestant> candidates;
+  std::vector<TunedCandidate> candidates;
   std::vector<std::string> notes;
   std::string plan_id;
   double seconds = 0;

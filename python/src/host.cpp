@@ -6,13 +6,13 @@
 #include <ortwise/error.hpp>
 #include <ortwise/json.hpp>
 
-#include "base/log.hpp"
-#include "host/devices.hpp"
-#include "host/machine.hpp"
+#include "machine/host/devices.hpp"
+#include "machine/host/machine.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/schedule/matching.hpp"
+#include "machine/schedule/schedulers.hpp"
 #include "options.hpp"
-#include "providers/catalogue.hpp"
-#include "schedule/matching.hpp"
-#include "schedule/schedulers.hpp"
+#include "support/base/log.hpp"
 
 namespace ortwise::python {
 namespace {

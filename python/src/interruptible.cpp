@@ -6,8 +6,8 @@
 #include <system_error>
 #include <thread>
 
-#include "base/fork.hpp"
 #include "signals.hpp"
+#include "support/base/fork.hpp"
 
 namespace ortwise::python {
 

@@ -1,12 +1,12 @@
-#include "base/log.hpp"
+#include "support/base/log.hpp"
 
 #include <atomic>
 #include <mutex>
 #include <utility>
 #include <vector>
 
-#include "base/fork.hpp"
 #include "module.hpp"
+#include "support/base/fork.hpp"
 
 // The sink only queues. It is called under locks, from any thread and even while the interpreter
 // exits, and to wait for the GIL there could deadlock or crash.

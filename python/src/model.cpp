@@ -6,8 +6,8 @@
 
 #include <ortwise/json.hpp>
 
-#include "base/json.hpp"
 #include "module.hpp"
+#include "support/base/json.hpp"
 
 namespace ortwise::python {
 namespace {

@@ -10,9 +10,9 @@
 
 #include <ortwise/json.hpp>
 
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/options.hpp"
 #include "policy.hpp"
-#include "providers/catalogue.hpp"
-#include "providers/options.hpp"
 
 namespace ortwise::python {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <ortwise/json.hpp>
 
-#include "base/json.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/json.hpp"
 #include "options.hpp"
-#include "providers/catalogue.hpp"
-#include "providers/json.hpp"
+#include "support/base/json.hpp"
 
 namespace ortwise::python {
 namespace {

@@ -10,12 +10,12 @@
 #include <ortwise/json.hpp>
 #include <ortwise/session.hpp>
 
-#include "base/json.hpp"
-#include "base/text.hpp"
+#include "api/session/report.hpp"
 #include "interruptible.hpp"
+#include "machine/providers/options.hpp"
 #include "options.hpp"
-#include "providers/options.hpp"
-#include "session/report.hpp"
+#include "support/base/json.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::python {
 namespace {

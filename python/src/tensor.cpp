@@ -4,7 +4,7 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/tensors.hpp"
+#include "support/base/tensors.hpp"
 #include "value.hpp"
 
 #define NPY_NO_DEPRECATED_API NPY_1_22_API_VERSION

@@ -2,8 +2,8 @@
 
 #include <ortwise/json.hpp>
 
+#include "decide/tune/summary.hpp"
 #include "options.hpp"
-#include "tune/summary.hpp"
 
 namespace ortwise::python {
 namespace {

@@ -8,9 +8,9 @@
 #include <ortwise/model.hpp>
 #include <ortwise/options.hpp>
 
-#include "hardware/root.hpp"
-#include "host/machine.hpp"
-#include "session/request.hpp"
+#include "decide/choice/request.hpp"
+#include "machine/hardware/root.hpp"
+#include "machine/host/machine.hpp"
 
 // The checks of the machine, one file each. Until `apply_demands`, nothing that a provider lacks
 // is worse than a warning.
@@ -19,9 +19,9 @@ namespace ortwise::doctor_checks {
 using Findings = std::vector<Finding>;
 
 /// What is being examined.
-struct Subject {
+struct Setup {
   const Options& options;
-  session::Request request;
+  decide::Request request;
   store::Cache cache;
   /// This machine's runtimes, of which there may be none.
   host::Machine machine;
@@ -36,13 +36,13 @@ struct Subject {
                                const Model* model = nullptr, const os::Path& reduce_to = {});
 
 [[nodiscard]] Findings check_variables();
-[[nodiscard]] Findings check_store(const Subject& subject);
-[[nodiscard]] Findings check_cpu(const Subject& subject);
-[[nodiscard]] Findings check_runtimes(const Subject& subject);
-[[nodiscard]] Findings check_wheels(const Subject& subject);
-[[nodiscard]] Findings check_plugins(const Subject& subject);
+[[nodiscard]] Findings check_store(const Setup& setup);
+[[nodiscard]] Findings check_cpu(const Setup& setup);
+[[nodiscard]] Findings check_runtimes(const Setup& setup);
+[[nodiscard]] Findings check_wheels(const Setup& setup);
+[[nodiscard]] Findings check_plugins(const Setup& setup);
 /// Leaves out the obstacles that `known` has already.
-[[nodiscard]] Findings check_devices(const Subject& subject, const Findings& known);
+[[nodiscard]] Findings check_devices(const Setup& setup, const Findings& known);
 
 struct Probed {
   /// By token: those that start, whatever they then compute.
@@ -51,14 +51,13 @@ struct Probed {
 };
 
 /// Starts each provider that is installed or asked for, and notes in `probed` how it went.
-[[nodiscard]] Findings check_providers(const Subject& subject, Probed& probed);
+[[nodiscard]] Findings check_providers(const Setup& setup, Probed& probed);
 
 /// For a WebGPU that starts: that Vulkan has only a software adapter.
-[[nodiscard]] Findings check_vulkan(const Subject& subject);
+[[nodiscard]] Findings check_vulkan(const Setup& setup);
 
 /// Makes errors of the findings that keep the request or the requirement from being met.
-void apply_demands(const Subject& subject, const std::vector<Provider>& working,
-                   Findings& findings);
+void apply_demands(const Setup& setup, const std::vector<Provider>& working, Findings& findings);
 
 inline void append(Findings& findings, const Findings& more) {
   findings.insert(findings.end(), more.begin(), more.end());

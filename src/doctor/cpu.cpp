@@ -1,21 +1,21 @@
-#include "hardware/cpu.hpp"
+#include "machine/hardware/cpu.hpp"
 
 #include <fmt/core.h>
 
 #include "doctor/checks.hpp"
-#include "hardware/sysfs.hpp"
+#include "machine/hardware/sysfs.hpp"
 
 namespace ortwise::doctor_checks {
 
 // A limit is usually meant, and ortwise keeps within it, so it is no warning.
-Findings check_cpu(const Subject& subject) {
-  const CpuBudget& cpu = subject.host.cpu;
+Findings check_cpu(const Setup& setup) {
+  const CpuBudget& cpu = setup.host.cpu;
   const std::string threads = fmt::format(
       "ortwise uses {} for intra-op threads; plain ONNX Runtime starts one for each of "
       "the machine's cores",
       hardware::default_threads(cpu));
   const auto online =
-      std::ssize(hardware::parse_cpu_list(subject.root.text("sys/devices/system/cpu/online")));
+      std::ssize(hardware::parse_cpu_list(setup.root.text("sys/devices/system/cpu/online")));
   Findings findings;
   if (cpu.quota && *cpu.quota < cpu.cores) {
     findings.push_back(

@@ -5,9 +5,9 @@
 #include <ortwise/error.hpp>
 
 #include "doctor/checks.hpp"
-#include "host/devices.hpp"
-#include "providers/catalogue.hpp"
-#include "schedule/matching.hpp"
+#include "machine/host/devices.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/schedule/matching.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
@@ -16,11 +16,11 @@ bool has(const std::vector<Provider>& list, const std::string& token) {
   return std::ranges::count(list, token, &Provider::name) > 0;
 }
 
-std::optional<Finding> unmet_requirement(const Subject& subject, std::vector<Provider> working) {
-  const Requirement& requirement = subject.options.requirement;
+std::optional<Finding> unmet_requirement(const Setup& setup, std::vector<Provider> working) {
+  const Requirement& requirement = setup.options.requirement;
   if (requirement.kind == Requirement::Kind::none) return std::nullopt;
   // Its devices are known, and need not be looked for again.
-  Host host = subject.host;
+  Host host = setup.host;
   host.live = false;
   Finding finding{
       .severity = Severity::error,
@@ -31,10 +31,10 @@ std::optional<Finding> unmet_requirement(const Subject& subject, std::vector<Pro
     finding.remedy = "run 'ortwise devices' to see what this machine has, or use another";
     return finding;
   }
-  const auto& named = subject.request.list;
+  const auto& named = setup.request.list;
   std::erase_if(working, [&](const Provider& provider) {
     return (!named.empty() && !has(named, provider.name)) ||
-           !host::can_drive(requirement, host, provider, subject.cache);
+           !host::can_drive(requirement, host, provider, setup.cache);
   });
   if (!working.empty()) return std::nullopt;
   finding.summary += fmt::format("there is such a device, but no {} provider can use it",
@@ -44,14 +44,14 @@ std::optional<Finding> unmet_requirement(const Subject& subject, std::vector<Pro
 }
 
 // Providers that each work may still be in different runtimes.
-std::optional<Finding> split_chain(const Subject& subject, const std::vector<Provider>& working) {
-  const session::Request& request = subject.request;
+std::optional<Finding> split_chain(const Setup& setup, const std::vector<Provider>& working) {
+  const decide::Request& request = setup.request;
   const auto works = [&](const Provider& provider) { return has(working, provider.name); };
   if (request.source != Source::explicit_list || !std::ranges::all_of(request.list, works)) {
     return std::nullopt;
   }
   try {
-    static_cast<void>(host::place_on(subject.machine, {request.list}));
+    static_cast<void>(host::place_on(setup.machine, {request.list}));
     return std::nullopt;
   } catch (const Error& error) {
     return Finding{.severity = Severity::error,
@@ -64,15 +64,14 @@ std::optional<Finding> split_chain(const Subject& subject, const std::vector<Pro
 
 }  // namespace
 
-void apply_demands(const Subject& subject, const std::vector<Provider>& working,
-                   Findings& findings) {
-  const session::Request& request = subject.request;
+void apply_demands(const Setup& setup, const std::vector<Provider>& working, Findings& findings) {
+  const decide::Request& request = setup.request;
   // A chain needs every provider in it, and a fallback list any one.
   const bool list_fails = request.source == Source::explicit_list ||
                           std::ranges::none_of(request.list, [&](const Provider& provider) {
                             return has(working, provider.name);
                           });
-  const auto unmet = unmet_requirement(subject, working);
+  const auto unmet = unmet_requirement(setup, working);
   for (Finding& finding : findings) {
     const std::string& token = finding.provider;
     if (finding.severity != Severity::warning || token.empty() || has(working, token)) continue;
@@ -82,7 +81,7 @@ void apply_demands(const Subject& subject, const std::vector<Provider>& working,
     }
   }
   if (unmet) findings.push_back(*unmet);
-  if (const auto split = split_chain(subject, working)) findings.push_back(*split);
+  if (const auto split = split_chain(setup, working)) findings.push_back(*split);
 }
 
 }  // namespace ortwise::doctor_checks

@@ -1,15 +1,15 @@
-#include "diagnose/devices.hpp"
+#include "machine/diagnose/devices.hpp"
 
 #include <algorithm>
 #include <map>
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
-#include "diagnose/wording.hpp"
 #include "doctor/checks.hpp"
-#include "hardware/surroundings.hpp"
-#include "providers/catalogue.hpp"
+#include "machine/diagnose/wording.hpp"
+#include "machine/hardware/surroundings.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
@@ -25,12 +25,12 @@ std::vector<std::string> descriptions(const Devices& devices) {
 // Many a machine that is meant to use its CPU has a small GPU or NPU in the same chip.
 bool is_incidental(const Device& device) { return device.integrated && device.vendor != "nvidia"; }
 
-Findings check_kind(const Subject& subject, const Devices& devices) {
+Findings check_kind(const Setup& setup, const Devices& devices) {
   const Device& first = devices.front();
-  std::vector<std::string> tokens = diagnose::native_providers(first, subject.host);
+  std::vector<std::string> tokens = diagnose::native_providers(first, setup.host);
   if (first.family == "gpu") tokens.emplace_back("webgpu");
   std::erase_if(tokens, [&](const std::string& token) {
-    return !providers::runs_on(providers::spec_of(token), subject.host);
+    return !providers::runs_on(providers::spec_of(token), setup.host);
   });
   if (tokens.empty()) {
     return {{.code = "device-unsupported",
@@ -38,13 +38,13 @@ Findings check_kind(const Subject& subject, const Devices& devices) {
              .evidence = descriptions(devices)}};
   }
   const auto installed = std::ranges::find_if(tokens, [&](const std::string& token) {
-    return providers::offered_by(providers::spec_of(token), subject.host);
+    return providers::offered_by(providers::spec_of(token), setup.host);
   });
   const bool is_installed = installed != tokens.end();
   const bool any_usable = std::ranges::any_of(devices, &Device::usable);
   const bool matters = is_installed || !std::ranges::all_of(devices, is_incidental);
 
-  Findings findings = diagnose::device_findings(devices, subject.root);
+  Findings findings = diagnose::device_findings(devices, setup.root);
   // A job is often given some of a machine's cards and not the others.
   for (Finding& finding : findings) {
     if (any_usable || !matters) finding.severity = Severity::info;
@@ -61,13 +61,13 @@ Findings check_kind(const Subject& subject, const Devices& devices) {
 }
 
 // What whoever reads a bug report asks first.
-Finding describe_machine(const Subject& subject) {
-  const Host& host = subject.host;
+Finding describe_machine(const Setup& setup) {
+  const Host& host = setup.host;
   Finding finding{
       .code = "machine",
       .summary =
           fmt::format("ortwise {} on {}{} {}", ORTWISE_VERSION,
-                      subject.root.is_live() ? "" : "a recording of ", host.platform, host.arch),
+                      setup.root.is_live() ? "" : "a recording of ", host.platform, host.arch),
       .evidence = {fmt::format("{}, {} CPUs allowed",
                                host.cpu.model.empty() ? "an unknown CPU" : host.cpu.model,
                                host.cpu.allowed)}};
@@ -77,31 +77,31 @@ Finding describe_machine(const Subject& subject) {
                                            device.driver.empty() ? "no driver" : device.driver));
   }
   if (host.devices->empty()) finding.evidence.emplace_back("no accelerator was found");
-  if (const std::string release = hardware::nvidia_module_release(subject.root); !release.empty()) {
+  if (const std::string release = hardware::nvidia_module_release(setup.root); !release.empty()) {
     finding.evidence.push_back("NVIDIA driver " + release);
   }
-  if (hardware::in_container(subject.root)) finding.evidence.emplace_back("in a container");
-  for (const std::string& doubt : subject.root.warnings())
+  if (hardware::in_container(setup.root)) finding.evidence.emplace_back("in a container");
+  for (const std::string& doubt : setup.root.warnings())
     diagnose::add_once(finding.evidence, doubt);
   return finding;
 }
 
 }  // namespace
 
-Findings check_devices(const Subject& subject, const Findings& known) {
+Findings check_devices(const Setup& setup, const Findings& known) {
   std::map<std::string, Devices> kinds;
-  for (const Device& device : *subject.host.devices) {
+  for (const Device& device : *setup.host.devices) {
     kinds[device.family + device.vendor].push_back(device);
   }
   Findings findings;
-  for (const auto& [kind, devices] : kinds) append(findings, check_kind(subject, devices));
+  for (const auto& [kind, devices] : kinds) append(findings, check_kind(setup, devices));
   std::erase_if(findings, [&](const Finding& finding) {
     return std::ranges::any_of(known, [&](const Finding& other) {
       return other.code == finding.code &&
              std::ranges::count(other.evidence, finding.evidence.front()) > 0;
     });
   });
-  findings.push_back(describe_machine(subject));
+  findings.push_back(describe_machine(setup));
   return findings;
 }
 

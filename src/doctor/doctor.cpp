@@ -6,22 +6,22 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "doctor/checks.hpp"
 #include "doctor/model_checks.hpp"
-#include "hardware/devices.hpp"
-#include "host/devices.hpp"
-#include "host/vetting.hpp"
-#include "providers/catalogue.hpp"
+#include "machine/hardware/devices.hpp"
+#include "machine/host/devices.hpp"
+#include "machine/host/vetting.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
 
 // A bad variable is a finding, and the rest is examined as if it were unset. Bad options are the
 // caller's mistake, and are thrown.
-session::Request request_despite_variables(Options& options, Findings& variables) {
+decide::Request request_despite_variables(Options& options, Findings& variables) {
   try {
-    return session::make_request(options);
+    return decide::make_request(options);
   } catch (const Error& error) {
     const auto culprit = std::ranges::find_if(variables, [&](const Finding& finding) {
       return std::ranges::count(finding.evidence, error.message()) > 0;
@@ -29,7 +29,7 @@ session::Request request_despite_variables(Options& options, Findings& variables
     if (culprit == variables.end()) throw;
     culprit->severity = Severity::error;
     options.policy = builtin_policy("default");
-    return session::make_request(options);
+    return decide::make_request(options);
   }
 }
 
@@ -45,32 +45,32 @@ Findings examine(const Options& options, const hardware::Root& root, const Model
                  const os::Path& reduce_to) {
   Findings variables = check_variables();
   Options usable = options;
-  Subject subject{.options = usable,
-                  .request = request_despite_variables(usable, variables),
-                  .cache = store::Cache(options.cache),
-                  .root = root};
-  subject.machine = host::vetted_machine(options, subject.cache);
+  Setup setup{.options = usable,
+              .request = request_despite_variables(usable, variables),
+              .cache = store::Cache(options.cache),
+              .root = root};
+  setup.machine = host::vetted_machine(options, setup.cache);
   std::vector<std::string> doubts =
-      host::find_devices(subject.machine.host, host::Depth::everything, subject.cache);
-  subject.host = subject.machine.host;
+      host::find_devices(setup.machine.host, host::Depth::everything, setup.cache);
+  setup.host = setup.machine.host;
   if (!root.is_live()) {
-    subject.host = hardware::recorded_host(root);
-    subject.host.available_providers = subject.machine.host.available_providers;
+    setup.host = hardware::recorded_host(root);
+    setup.host.available_providers = setup.machine.host.available_providers;
     doubts = root.warnings();
   }
-  for (const std::string& doubt : doubts) subject.root.warn(doubt);
+  for (const std::string& doubt : doubts) setup.root.warn(doubt);
 
   // Among findings of one severity, causes come before what follows from them.
   Findings findings = std::move(variables);
   Probed probed;
-  append(findings, check_wheels(subject));
-  append(findings, check_runtimes(subject));
-  append(findings, check_providers(subject, probed));
-  append(findings, check_plugins(subject));
-  append(findings, check_devices(subject, findings));
-  append(findings, check_store(subject));
-  append(findings, check_cpu(subject));
-  apply_demands(subject, probed.working, findings);
+  append(findings, check_wheels(setup));
+  append(findings, check_runtimes(setup));
+  append(findings, check_providers(setup, probed));
+  append(findings, check_plugins(setup));
+  append(findings, check_devices(setup, findings));
+  append(findings, check_store(setup));
+  append(findings, check_cpu(setup));
+  apply_demands(setup, probed.working, findings);
   if (model != nullptr && can_examine_a_model(probed, findings)) {
     append(findings, check_model(*model, usable, probed.started, reduce_to));
   }

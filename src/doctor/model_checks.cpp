@@ -5,11 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "base/log.hpp"
 #include "doctor/model/checks.hpp"
-#include "host/devices.hpp"
+#include "machine/host/devices.hpp"
+#include "machine/providers/catalogue.hpp"
 #include "model/inputs.hpp"
-#include "providers/catalogue.hpp"
+#include "support/base/log.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
@@ -27,7 +27,7 @@ bool compiles_for_minutes(const std::string& token) {
 }
 
 // What a session would try and, unless providers were named, the others that are installed.
-std::vector<Entrant> entrants(const session::Context& context) {
+std::vector<Entrant> entrants(const decide::Context& context) {
   const Host& host = context.machine.host;
   const Proposal proposal = context.proposal();
   std::vector<Entrant> list;
@@ -46,7 +46,7 @@ std::vector<Entrant> entrants(const session::Context& context) {
       continue;
     }
     const auto skipped = std::ranges::find(proposal.skipped, spec->token, &Skipped::provider);
-    list.push_back({session::complete({{spec->token}}, context.request, host),
+    list.push_back({decide::complete({{spec->token}}, context.request, host),
                     skipped == proposal.skipped.end() ? "it does not name it" : skipped->reason});
   }
   return list;
@@ -54,7 +54,7 @@ std::vector<Entrant> entrants(const session::Context& context) {
 
 class Examination {
  public:
-  Examination(const session::Context& context, const Options& options,
+  Examination(const decide::Context& context, const Options& options,
               const std::set<std::string>& started, const os::Path& reduce_to)
       : context_(context),
         options_(options),
@@ -76,9 +76,9 @@ class Examination {
  private:
   // A fallback list or a requirement needs only one provider, and so fails only when all do.
   void examine_all() {
-    const session::Request& request = context_.request;
+    const decide::Request& request = context_.request;
     bool served =
-        !session::needs_accelerator(options_) &&
+        !decide::needs_accelerator(options_) &&
         (request.source == Source::policy || std::ranges::any_of(request.list, providers::is_cpu));
     std::set<std::string> needed;
     for (const Entrant& entrant : entrants(context_)) {
@@ -103,65 +103,66 @@ class Examination {
     const auto starts = [&](const Provider& provider) { return started_.contains(provider.name); };
     if (!std::ranges::all_of(entrant.candidate.providers, starts)) return false;
     const bool strict = context_.request.source == Source::explicit_list;
-    Subject subject{.context = context_,
-                    .options = options_,
-                    .reference = reference_,
-                    .failure = strict ? Severity::error : Severity::warning,
-                    .hindrance = entrant.passed_over.empty() ? Severity::warning : Severity::info};
+    JudgedCandidate judged{
+        .context = context_,
+        .options = options_,
+        .reference = reference_,
+        .failure = strict ? Severity::error : Severity::warning,
+        .hindrance = entrant.passed_over.empty() ? Severity::warning : Severity::info};
     try {
-      subject.candidate = host::place_on(context_.machine, entrant.candidate);
+      judged.candidate = host::place_on(context_.machine, entrant.candidate);
     } catch (const Error& error) {
       log(LogLevel::debug, error.what());
       return false;
     }
-    if (!entrant.passed_over.empty() && compiles_for_minutes(subject.token())) {
-      findings_.push_back(not_chosen(subject, entrant));
+    if (!entrant.passed_over.empty() && compiles_for_minutes(judged.token())) {
+      findings_.push_back(not_chosen(judged, entrant));
       return false;
     }
-    const RuntimeInfo runtime = host::runtime_of(context_.machine, subject.candidate);
-    if (auto finding = check_age(context_.model, runtime, subject.token(), subject.failure)) {
+    const RuntimeInfo runtime = host::runtime_of(context_.machine, judged.candidate);
+    if (auto finding = check_age(context_.model, runtime, judged.token(), judged.failure)) {
       findings_.push_back(std::move(*finding));
       return false;
     }
-    subject.verdict = judge(subject.candidate);
-    check_outcome(subject, findings_);
-    check_answers(subject, reduce_to_, findings_);
-    check_placement(subject, findings_);
-    check_speed(subject, findings_);
-    check_quantisation(subject, findings_);
-    check_shapes(subject, findings_);
-    if (subject.works() && !entrant.passed_over.empty()) {
-      findings_.push_back(not_chosen(subject, entrant));
+    judged.verdict = judge(judged.candidate);
+    check_outcome(judged, findings_);
+    check_answers(judged, reduce_to_, findings_);
+    check_placement(judged, findings_);
+    check_speed(judged, findings_);
+    check_quantisation(judged, findings_);
+    check_shapes(judged, findings_);
+    if (judged.works() && !entrant.passed_over.empty()) {
+      findings_.push_back(not_chosen(judged, entrant));
     }
-    return subject.works();
+    return judged.works();
   }
 
   // Stored verdicts are not read, since the user may have mended something since.
-  trial::Verdict judge(const Candidate& candidate) {
-    trial::Trial trial(context_.model, candidate, reference_, options_);
-    trial::Verdict verdict = trial.judge();
+  decide::Verdict judge(const Candidate& candidate) {
+    decide::Trial trial(context_.model, candidate, reference_, options_);
+    decide::Verdict verdict = trial.judge();
     if (options_.verify)
-      trial::apply_conviction(context_.model, candidate, context_.cache, verdict);
+      decide::apply_conviction(context_.model, candidate, context_.cache, verdict);
     if (verdict.outcome == Outcome::used) trial.measure(verdict);
     // It has been seen to start, whatever its message suggests.
     if (verdict.outcome == Outcome::unavailable) verdict.outcome = Outcome::failed;
     return verdict;
   }
 
-  static Finding not_chosen(const Subject& subject, const Entrant& entrant) {
+  static Finding not_chosen(const JudgedCandidate& judged, const Entrant& entrant) {
     return {.code = "not-chosen",
-            .provider = subject.token(),
-            .summary = fmt::format("the policy passes {} over for this model", subject.token()),
+            .provider = judged.token(),
+            .summary = fmt::format("the policy passes {} over for this model", judged.token()),
             .evidence = {entrant.passed_over},
             .remedy = fmt::format("add --provider {} to use it, or let 'ortwise tune' measure it",
-                                  subject.token())};
+                                  judged.token())};
   }
 
-  const session::Context& context_;
+  const decide::Context& context_;
   const Options& options_;
   const std::set<std::string>& started_;
   const os::Path& reduce_to_;
-  trial::Reference reference_;
+  decide::Reference reference_;
   Findings findings_;
 };
 
@@ -173,7 +174,7 @@ std::vector<Finding> check_model(const Model& model, const Options& options,
   // An unmet requirement is the machine's fault, and the model can be examined all the same.
   Options unconditional = options;
   unconditional.requirement = {};
-  const session::Context context(model, std::move(unconditional));
+  const decide::Context context(model, std::move(unconditional));
   // A trial would pass over a shape that does not fit, and use one of its own.
   if (options.samples.empty() && !options.shapes.empty()) {
     static_cast<void>(model::complete_inputs(model, {}, {.shapes = options.shapes}));

@@ -1,11 +1,11 @@
-#include "diagnose/plugin.hpp"
 #include "doctor/checks.hpp"
+#include "machine/diagnose/plugin.hpp"
 
 namespace ortwise::doctor_checks {
 
-Findings check_plugins(const Subject& subject) {
+Findings check_plugins(const Setup& setup) {
   Findings findings;
-  for (const host::Plugin& plugin : subject.machine.plugins) {
+  for (const host::Plugin& plugin : setup.machine.plugins) {
     if (plugin.problem.empty()) continue;
     append(findings,
            diagnose::plugin_findings(plugin.path, plugin.problem, !plugin.runtime.empty()));

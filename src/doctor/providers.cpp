@@ -5,16 +5,16 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
-#include "diagnose/provider.hpp"
-#include "diagnose/wording.hpp"
+#include "decide/choice/reference.hpp"
+#include "decide/judge/trial.hpp"
 #include "doctor/checks.hpp"
 #include "graph/one_node.hpp"
-#include "host/drivers.hpp"
-#include "providers/catalogue.hpp"
-#include "providers/options.hpp"
-#include "session/reference.hpp"
-#include "trial/trial.hpp"
+#include "machine/diagnose/provider.hpp"
+#include "machine/diagnose/wording.hpp"
+#include "machine/host/drivers.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/options.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
@@ -26,7 +26,7 @@ struct Probe {
   Candidate candidate;
   std::optional<Error> error;
   /// Set if the worker crashed or hung.
-  std::optional<trial::Verdict> lost;
+  std::optional<decide::Verdict> lost;
   bool takes_node = true;
   bool is_right = true;
   std::string why_local;
@@ -43,7 +43,7 @@ Probe probe(const Candidate& candidate, const Options& given) {
   Probe result{candidate};
   try {
     const Model model = graph::one_node_model("Relu", DType::float32, shape);
-    trial::RemoteEngine engine(options, 0);
+    engine::RemoteEngine engine(options, 0);
     result.why_local = engine.why_local();
     const auto nodes = engine.open(model, candidate, /*use_cache=*/false).nodes;
     result.takes_node = nodes.empty() || nodes.contains(candidate.providers.front().name);
@@ -53,15 +53,15 @@ Probe probe(const Candidate& candidate, const Options& given) {
   } catch (const Error& error) {
     result.error = error;
   } catch (const worker::Lost& lost) {
-    result.lost = trial::verdict_on(lost);
+    result.lost = decide::verdict_on(lost);
   }
   return result;
 }
 
 // Those that were asked for, with their options, and then the others that are installed.
-std::vector<Provider> to_try(const Subject& subject) {
-  std::vector<Provider> list = subject.request.list;
-  for (const std::string& name : subject.machine.host.available_providers) {
+std::vector<Provider> to_try(const Setup& setup) {
+  std::vector<Provider> list = setup.request.list;
+  for (const std::string& name : setup.machine.host.available_providers) {
     const std::string token = providers::token_of(name);
     if (!name.ends_with("ExecutionProvider") || providers::spec_of(name).remote) continue;
     if (std::ranges::count(list, token, &Provider::name) == 0) list.emplace_back(token);
@@ -69,15 +69,15 @@ std::vector<Provider> to_try(const Subject& subject) {
   return list;
 }
 
-Findings why_it_fails(const Subject& subject, const Probe& probe) {
+Findings why_it_fails(const Setup& setup, const Probe& probe) {
   const Candidate& candidate = probe.candidate;
   const std::string& token = candidate.providers.front().name;
   const std::string cause = probe.error ? probe.error->cause() : probe.lost->reason;
   const Provider& culprit = probe.error ? diagnose::failed_provider(candidate, *probe.error)
                                         : candidate.providers.front();
   auto [findings, present, no_device] = diagnose::diagnose_failure(
-      candidate, culprit, cause, subject.host, subject.root,
-      [&](hardware::Driver driver) { return host::ask_driver(driver, subject.cache); });
+      candidate, culprit, cause, setup.host, setup.root,
+      [&](hardware::Driver driver) { return host::ask_driver(driver, setup.cache); });
   if (findings.empty()) {
     const bool at_start = probe.error && probe.error->code() == ErrorCode::provider_failed;
     findings.push_back({.severity = Severity::warning,
@@ -98,9 +98,9 @@ Findings why_it_fails(const Subject& subject, const Probe& probe) {
   return findings;
 }
 
-Finding how_it_runs(const Subject& subject, const Probe& probe) {
+Finding how_it_runs(const Setup& setup, const Probe& probe) {
   const Provider& provider = probe.candidate.providers.front();
-  const RuntimeInfo runtime = host::runtime_of(subject.machine, probe.candidate);
+  const RuntimeInfo runtime = host::runtime_of(setup.machine, probe.candidate);
   Finding finding{
       .code = "provider-works",
       .summary = fmt::format("{} works on ONNX Runtime {}", provider.name, runtime.version)};
@@ -136,21 +136,21 @@ Finding without_worker(const Probe& probe, bool has_accelerator) {
 
 }  // namespace
 
-Findings check_providers(const Subject& subject, Probed& probed) {
-  if (subject.machine.inventory.runtimes.empty()) return {};
+Findings check_providers(const Setup& setup, Probed& probed) {
+  if (setup.machine.inventory.runtimes.empty()) return {};
   Findings findings;
   // Each has a worker of its own, so they wait for their drivers side by side.
   std::vector<std::future<Probe>> probes;
-  const std::vector<Provider> list = to_try(subject);
+  const std::vector<Provider> list = to_try(setup);
   for (const Provider& provider : list) {
-    const Host& host = subject.machine.host;
+    const Host& host = setup.machine.host;
     const bool is_reference = providers::is_cpu(provider) && list.size() > 1 &&
-                              std::ranges::none_of(subject.request.list, providers::is_cpu);
-    const Candidate wish = is_reference ? session::reference_for(subject.request, host)
-                                        : session::complete({{provider}}, subject.request, host);
+                              std::ranges::none_of(setup.request.list, providers::is_cpu);
+    const Candidate wish = is_reference ? decide::reference_for(setup.request, host)
+                                        : decide::complete({{provider}}, setup.request, host);
     try {
-      probes.push_back(std::async(std::launch::async, probe, host::place_on(subject.machine, wish),
-                                  std::cref(subject.options)));
+      probes.push_back(std::async(std::launch::async, probe, host::place_on(setup.machine, wish),
+                                  std::cref(setup.options)));
     } catch (const Error& error) {
       // That is a plugin which offers nothing, and has a check of its own.
       if (error.code() == ErrorCode::provider_failed) continue;
@@ -169,14 +169,14 @@ Findings check_providers(const Subject& subject, Probed& probed) {
       findings.push_back(without_worker(result, probes.size() > 1));
     }
     if (result.error || result.lost) {
-      append(findings, why_it_fails(subject, result));
+      append(findings, why_it_fails(setup, result));
       continue;
     }
     probed.started.insert(provider.name);
     if (result.is_right) probed.working.push_back(provider);
-    findings.push_back(how_it_runs(subject, result));
+    findings.push_back(how_it_runs(setup, result));
     append(findings, diagnose::latent_findings(result.candidate, provider));
-    if (provider.name == "webgpu") append(findings, check_vulkan(subject));
+    if (provider.name == "webgpu") append(findings, check_vulkan(setup));
   }
   return findings;
 }

@@ -5,13 +5,13 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
-#include "diagnose/libraries.hpp"
-#include "diagnose/wording.hpp"
 #include "doctor/checks.hpp"
-#include "host/vetting.hpp"
-#include "providers/catalogue.hpp"
-#include "runtime/registry.hpp"
+#include "machine/diagnose/libraries.hpp"
+#include "machine/diagnose/wording.hpp"
+#include "machine/host/vetting.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/runtime/registry.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
@@ -122,8 +122,8 @@ Finding which_wins(const std::vector<RuntimeInfo>& runtimes) {
 
 }  // namespace
 
-Findings check_runtimes(const Subject& subject) {
-  const runtime::Inventory& inventory = subject.machine.inventory;
+Findings check_runtimes(const Setup& setup) {
+  const runtime::Inventory& inventory = setup.machine.inventory;
   Findings findings = unsound_installs();
   std::set<std::string> seen;
   for (const runtime::Rejected& file : inventory.rejected) {
@@ -134,7 +134,7 @@ Findings check_runtimes(const Subject& subject) {
     append(findings, why_rejected(file, inventory));
   }
   for (const runtime::Place& place : inventory.searched) {
-    if (subject.options.runtime.path.empty() && is_empty_dylib_path(place, inventory)) {
+    if (setup.options.runtime.path.empty() && is_empty_dylib_path(place, inventory)) {
       append(findings, why_rejected({place.path, "it holds no runtime"}, inventory));
     }
   }

@@ -2,12 +2,12 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
+#include "decide/plans/files.hpp"
 #include "doctor/checks.hpp"
-#include "plans/shelf.hpp"
-#include "runtime/registry.hpp"
-#include "store/trust.hpp"
-#include "store/upkeep.hpp"
+#include "machine/runtime/registry.hpp"
+#include "support/base/text.hpp"
+#include "support/store/trust.hpp"
+#include "support/store/upkeep.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
@@ -46,7 +46,7 @@ Parts parts_of_cache() {
 Parts parts_of_data() {
   if (store::data_folder().empty()) return {};
   Parts parts{runtime::added_list(), runtime::install_root()};
-  for (const plans::Shelved& shelved : plans::all_shelved()) parts.push_back(shelved.file);
+  for (const plans::PlanFile& saved : plans::all_saved()) parts.push_back(saved.file);
   return parts;
 }
 
@@ -102,9 +102,9 @@ bool share_a_cause(const Finding& one, const Finding& other) {
 
 }  // namespace
 
-Findings check_store(const Subject& subject) {
+Findings check_store(const Setup& setup) {
   Findings findings;
-  if (subject.options.cache) {
+  if (setup.options.cache) {
     findings = check_folder(store::cache_folder(), parts_of_cache(), "cache",
                             "every start repeats its trials and compiles the model again");
   }

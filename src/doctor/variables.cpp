@@ -5,12 +5,12 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/log.hpp"
-#include "base/text.hpp"
 #include "doctor/checks.hpp"
 #include "kernels/operators.hpp"
-#include "os/environment.hpp"
-#include "os/system.hpp"
+#include "support/base/log.hpp"
+#include "support/base/text.hpp"
+#include "support/os/environment.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {

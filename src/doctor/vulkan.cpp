@@ -1,15 +1,15 @@
 #include <algorithm>
 
 #include "doctor/checks.hpp"
-#include "hardware/family.hpp"
-#include "host/drivers.hpp"
+#include "machine/hardware/family.hpp"
+#include "machine/host/drivers.hpp"
 
 namespace ortwise::doctor_checks {
 
-Findings check_vulkan(const Subject& subject) {
+Findings check_vulkan(const Setup& setup) {
   // Elsewhere WebGPU stands on Direct3D or Metal.
-  if (subject.machine.host.platform != "linux") return {};
-  const auto answer = host::ask_driver(hardware::Driver::vulkan, subject.cache);
+  if (setup.machine.host.platform != "linux") return {};
+  const auto answer = host::ask_driver(hardware::Driver::vulkan, setup.cache);
   if (!answer || answer->adapters.empty()) return {};
   if (!std::ranges::all_of(answer->adapters, hardware::is_software)) return {};
   Finding finding{.severity = Severity::warning,

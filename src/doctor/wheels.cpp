@@ -5,14 +5,14 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
-#include "diagnose/sha256.hpp"
-#include "diagnose/wheel.hpp"
-#include "diagnose/wording.hpp"
 #include "doctor/checks.hpp"
-#include "os/paths.hpp"
-#include "os/system.hpp"
-#include "runtime/places.hpp"
+#include "machine/diagnose/sha256.hpp"
+#include "machine/diagnose/wheel.hpp"
+#include "machine/diagnose/wording.hpp"
+#include "machine/runtime/places.hpp"
+#include "support/base/text.hpp"
+#include "support/os/paths.hpp"
+#include "support/os/system.hpp"
 
 // Every flavour of ONNX Runtime installs the same package, and pip lets one overwrite another.
 namespace ortwise::doctor_checks {
@@ -160,9 +160,9 @@ Findings check_site(const os::Path& site) {
 
 }  // namespace
 
-Findings check_wheels(const Subject& subject) {
+Findings check_wheels(const Setup& setup) {
   std::vector<os::Path> paths;
-  const runtime::Inventory& inventory = subject.machine.inventory;
+  const runtime::Inventory& inventory = setup.machine.inventory;
   paths.reserve(inventory.searched.size() + inventory.runtimes.size());
   for (const runtime::Place& place : inventory.searched) paths.push_back(place.path);
   for (const RuntimeInfo& runtime : inventory.runtimes) {

@@ -5,14 +5,14 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "engine/configuration.hpp"
-#include "os/library.hpp"
-#include "providers/catalogue.hpp"
-#include "providers/options.hpp"
-#include "runtime/ort_log.hpp"
-#include "runtime/places.hpp"
-#include "runtime/vendor_libraries.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/options.hpp"
+#include "machine/runtime/ort_log.hpp"
+#include "machine/runtime/places.hpp"
+#include "machine/runtime/vendor_libraries.hpp"
+#include "support/base/text.hpp"
+#include "support/os/library.hpp"
 
 namespace ortwise::engine {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "base/log.hpp"
-#include "base/tensors.hpp"
 #include "engine/device.hpp"
 #include "engine/engine.hpp"
 #include "model/model.hpp"
+#include "support/base/log.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::engine {
 namespace {

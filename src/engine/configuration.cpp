@@ -7,15 +7,15 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "engine/cpu_allocator.hpp"
-#include "hardware/cpu.hpp"
-#include "hardware/devices.hpp"
 #include "kernels/operators.hpp"
+#include "machine/hardware/cpu.hpp"
+#include "machine/hardware/devices.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/json.hpp"
+#include "machine/providers/options.hpp"
 #include "model/model.hpp"
-#include "providers/catalogue.hpp"
-#include "providers/json.hpp"
-#include "providers/options.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::engine {
 namespace {

@@ -6,9 +6,9 @@
 #include <ortwise/candidate.hpp>
 #include <ortwise/model.hpp>
 
-#include "providers/spec.hpp"
-#include "runtime/runtime.hpp"
-#include "store/records.hpp"
+#include "machine/providers/spec.hpp"
+#include "machine/runtime/runtime.hpp"
+#include "support/store/records.hpp"
 
 namespace ortwise::engine {
 

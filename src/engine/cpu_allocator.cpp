@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "os/huge_pages.hpp"
+#include "support/os/huge_pages.hpp"
 
 namespace ortwise::engine {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <ortwise/candidate.hpp>
 
-#include "runtime/runtime.hpp"
+#include "machine/runtime/runtime.hpp"
 
 namespace ortwise::engine {
 

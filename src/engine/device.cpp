@@ -4,11 +4,11 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "engine/engine.hpp"
 #include "graph/one_node.hpp"
-#include "providers/options.hpp"
+#include "machine/providers/options.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::engine {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "base/fork.hpp"
 #include "engine/configuration.hpp"
 #include "engine/loading.hpp"
 #include "graph/one_node.hpp"
+#include "support/base/fork.hpp"
 
 namespace ortwise::engine {
 

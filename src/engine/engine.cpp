@@ -7,18 +7,18 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/fork.hpp"
-#include "base/stopwatch.hpp"
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "engine/device.hpp"
 #include "engine/recipes.hpp"
 #include "engine/renewal.hpp"
 #include "engine/specialise.hpp"
+#include "machine/providers/catalogue.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
-#include "providers/catalogue.hpp"
-#include "store/folders.hpp"
+#include "support/base/fork.hpp"
+#include "support/base/stopwatch.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
+#include "support/store/folders.hpp"
 
 namespace ortwise::engine {
 namespace {

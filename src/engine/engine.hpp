@@ -14,7 +14,7 @@
 #include "engine/lane.hpp"
 #include "engine/loading.hpp"
 #include "engine/placement.hpp"
-#include "os/file_state.hpp"
+#include "support/os/file_state.hpp"
 
 namespace ortwise::store {
 class Lease;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/tensors.hpp"
 #include "engine/device.hpp"
 #include "engine/empty_sequence.hpp"
 #include "engine/engine.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::engine {
 namespace {

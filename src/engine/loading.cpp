@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "model/model.hpp"
-#include "os/system.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::engine {
 namespace {

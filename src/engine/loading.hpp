@@ -4,9 +4,9 @@
 #include <ortwise/model.hpp>
 
 #include "engine/mapped_weights.hpp"
-#include "os/scratch.hpp"
-#include "runtime/runtime.hpp"
-#include "store/records.hpp"
+#include "machine/runtime/runtime.hpp"
+#include "support/os/scratch.hpp"
+#include "support/store/records.hpp"
 
 // Ways to turn a model into an ONNX Runtime session. All throw runtime::Failure.
 namespace ortwise::engine {

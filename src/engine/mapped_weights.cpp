@@ -6,10 +6,10 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/hash.hpp"
 #include "model/model.hpp"
-#include "os/file_state.hpp"
-#include "store/checksums.hpp"
+#include "support/base/hash.hpp"
+#include "support/os/file_state.hpp"
+#include "support/store/checksums.hpp"
 
 namespace ortwise::engine {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <ortwise/model.hpp>
 
-#include "store/records.hpp"
+#include "support/store/records.hpp"
 
 namespace ortwise::engine {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <span>
 
-#include "base/text.hpp"
-#include "providers/catalogue.hpp"
-#include "runtime/ort_log.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/runtime/ort_log.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::engine {
 namespace {

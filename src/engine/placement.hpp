@@ -7,7 +7,7 @@
 
 #include <ortwise/report.hpp>
 
-#include "runtime/runtime.hpp"
+#include "machine/runtime/runtime.hpp"
 
 namespace ortwise::engine {
 

@@ -4,12 +4,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/json.hpp"
-#include "base/text.hpp"
 #include "engine/configuration.hpp"
 #include "engine/recipes.hpp"
 #include "engine/values.hpp"
 #include "kernels/operators.hpp"
+#include "support/base/json.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::engine {
 

@@ -8,7 +8,7 @@
 #include <ortwise/value.hpp>
 
 #include "engine/loading.hpp"
-#include "os/scratch.hpp"
+#include "support/os/scratch.hpp"
 
 namespace ortwise::engine {
 

@@ -6,17 +6,17 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/fork.hpp"
-#include "base/text.hpp"
 #include "engine/configuration.hpp"
 #include "engine/loading.hpp"
 #include "engine/specialise.hpp"
 #include "graph/passes.hpp"
 #include "graph/recipe.hpp"
 #include "kernels/operators.hpp"
+#include "machine/providers/catalogue.hpp"
 #include "model/model.hpp"
-#include "os/file_state.hpp"
-#include "providers/catalogue.hpp"
+#include "support/base/fork.hpp"
+#include "support/base/text.hpp"
+#include "support/os/file_state.hpp"
 
 namespace ortwise::engine {
 namespace {

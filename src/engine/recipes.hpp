@@ -3,8 +3,8 @@
 #include <ortwise/candidate.hpp>
 #include <ortwise/model.hpp>
 
-#include "os/scratch.hpp"
-#include "runtime/runtime.hpp"
+#include "machine/runtime/runtime.hpp"
+#include "support/os/scratch.hpp"
 
 // Applying a candidate's recipe: its `before` passes, ONNX Runtime's optimiser, its `after` passes.
 namespace ortwise::engine {

@@ -6,10 +6,10 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "graph/copies.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::engine {
 namespace {

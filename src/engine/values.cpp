@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "base/fork.hpp"
-#include "base/tensors.hpp"
+#include "support/base/fork.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::engine {
 namespace {

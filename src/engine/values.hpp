@@ -2,7 +2,7 @@
 
 #include <ortwise/value.hpp>
 
-#include "runtime/runtime.hpp"
+#include "machine/runtime/runtime.hpp"
 
 // Between our values and ONNX Runtime's. All throw runtime::Failure.
 namespace ortwise::engine {

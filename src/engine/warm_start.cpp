@@ -6,16 +6,16 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/log.hpp"
-#include "base/text.hpp"
 #include "engine/configuration.hpp"
 #include "engine/loading.hpp"
 #include "engine/recipes.hpp"
-#include "hardware/cpu.hpp"
+#include "machine/hardware/cpu.hpp"
+#include "machine/providers/json.hpp"
 #include "model/model.hpp"
-#include "providers/json.hpp"
-#include "store/checksums.hpp"
-#include "store/folders.hpp"
+#include "support/base/log.hpp"
+#include "support/base/text.hpp"
+#include "support/store/checksums.hpp"
+#include "support/store/folders.hpp"
 
 namespace ortwise::engine {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
+#include "support/base/text.hpp"
 
 // Each is a function in passes/NAME.cpp. They are in an order in which each prepares for the next.
 #define ORTWISE_PASSES(PASS)   \

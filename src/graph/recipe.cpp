@@ -8,8 +8,8 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "graph/passes.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::graph {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <ortwise/recipe.hpp>
 
-#include "base/json.hpp"
+#include "support/base/json.hpp"
 
 // A recipe as data and as words.
 namespace ortwise::graph {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/tensors.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::graph {
 namespace {

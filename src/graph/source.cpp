@@ -6,10 +6,10 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "model/model.hpp"
 #include "model/refusal.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::graph {
 namespace {

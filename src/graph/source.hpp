@@ -5,7 +5,7 @@
 
 #include "graph/graph.hpp"
 #include "model/tensor_proto.hpp"
-#include "os/files.hpp"
+#include "support/os/files.hpp"
 
 // Where a document's bytes come from. For the reader, the writer and Weight; not for passes.
 namespace ortwise::graph {

@@ -11,7 +11,7 @@
 
 #include "kernels/operators.hpp"
 #include "kernels/plan.hpp"
-#include "os/system.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::kernels {
 namespace {

@@ -5,11 +5,11 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "model/generation.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {

@@ -7,12 +7,12 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "model/model.hpp"
 #include "model/outline.hpp"
 #include "model/refusal.hpp"
 #include "model/tensor_proto.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <ortwise/model.hpp>
 
-#include "os/files.hpp"
+#include "support/os/files.hpp"
 
 // The .pb files in which ONNX's tests and its model zoo keep inputs and outputs. Such a file does
 // not say whether it is a tensor, a sequence, a map or an optional, so `declared` decides.

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "model/companions.hpp"
 #include "model/refusal.hpp"
-#include "os/paths.hpp"
-#include "os/system.hpp"
+#include "support/base/text.hpp"
+#include "support/os/paths.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::model {
 namespace {

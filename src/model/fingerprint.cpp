@@ -2,11 +2,11 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/fork.hpp"
-#include "base/hash.hpp"
-#include "base/text.hpp"
 #include "model/model.hpp"
-#include "store/checksums.hpp"
+#include "support/base/fork.hpp"
+#include "support/base/hash.hpp"
+#include "support/base/text.hpp"
+#include "support/store/checksums.hpp"
 
 namespace ortwise::model {
 namespace {

@@ -6,8 +6,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "base/tensors.hpp"
 #include "model/outline.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::model {
 namespace {

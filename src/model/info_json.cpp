@@ -2,7 +2,7 @@
 
 #include <ortwise/json.hpp>
 
-#include "base/json.hpp"
+#include "support/base/json.hpp"
 
 namespace ortwise {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "model/generation.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {

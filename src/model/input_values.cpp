@@ -3,8 +3,8 @@
 #include <cstring>
 #include <limits>
 
-#include "base/tensors.hpp"
 #include "model/generation.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::model {
 namespace {

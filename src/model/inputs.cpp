@@ -7,9 +7,9 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/tensors.hpp"
 #include "model/generation.hpp"
 #include "model/model.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::model {
 namespace {

@@ -7,10 +7,10 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "model/companions.hpp"
 #include "model/outline.hpp"
 #include "model/refusal.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise {
 namespace model {

@@ -11,7 +11,7 @@
 
 #include <ortwise/model.hpp>
 
-#include "store/records.hpp"
+#include "support/store/records.hpp"
 
 namespace ortwise {
 

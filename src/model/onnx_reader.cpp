@@ -4,11 +4,11 @@
 
 #include <fmt/core.h>
 
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "model/message.hpp"
 #include "model/outline.hpp"
 #include "model/tensor_proto.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "model/flat_table.hpp"
 #include "model/outline.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {

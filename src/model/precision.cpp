@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/tensors.hpp"
 #include "model/outline.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise {
 

@@ -8,7 +8,7 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {

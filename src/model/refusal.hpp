@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "model/outline.hpp"
-#include "os/files.hpp"
+#include "support/os/files.hpp"
 
 namespace ortwise::model {
 

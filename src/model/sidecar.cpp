@@ -4,9 +4,9 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/json.hpp"
-#include "base/text.hpp"
 #include "model/companions.hpp"
+#include "support/base/json.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {

@@ -6,10 +6,10 @@
 
 #include <fmt/core.h>
 
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "model/companions.hpp"
 #include "model/outline.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {

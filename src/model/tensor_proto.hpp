@@ -6,7 +6,7 @@
 #include <ortwise/tensor.hpp>
 
 #include "model/message.hpp"
-#include "os/files.hpp"
+#include "support/os/files.hpp"
 
 // ONNX's TensorProto. These throw Malformed or protozero::exception.
 namespace ortwise::model {

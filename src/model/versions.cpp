@@ -5,9 +5,9 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "model/model.hpp"
-#include "os/system.hpp"
+#include "support/base/text.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::model {
 namespace {

@@ -4,11 +4,11 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "base/json.hpp"
-#include "base/log.hpp"
-#include "base/tensors.hpp"
-#include "base/text.hpp"
-#include "os/files.hpp"
+#include "support/base/json.hpp"
+#include "support/base/log.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
+#include "support/os/files.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

@@ -8,10 +8,10 @@
 
 #include <ortwise/ortwise.h>
 
-#include "base/json.hpp"
-#include "base/log.hpp"
-#include "base/tensors.hpp"
 #include "fake_ort/fake.hpp"
+#include "support/base/json.hpp"
+#include "support/base/log.hpp"
+#include "support/base/tensors.hpp"
 #include "support/graphs.hpp"
 #include "support/support.hpp"
 

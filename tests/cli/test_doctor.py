@@ -371,7 +371,7 @@ def source_text(folder):
 
 
 def test_the_docs_have_every_code_and_no_other():
-    checks, causes = source_text("src/doctor"), source_text("src/diagnose")
+    checks, causes = source_text("src/doctor"), source_text("src/machine/diagnose")
     codes = set(re.findall(r'\.code =\s+"([a-z-]+)"', checks + causes))
     codes |= set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', checks)) - {"site-packages"}
     pages = "".join(path.read_text() for path in (ROOT / "docs").glob("doctor*.md"))

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "diagnose/image.hpp"
-#include "diagnose/loader.hpp"
-#include "os/library.hpp"
+#include "machine/diagnose/image.hpp"
+#include "machine/diagnose/loader.hpp"
+#include "support/os/library.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::diagnose {

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
-#include "diagnose/image.hpp"
-#include "diagnose/loader.hpp"
-#include "diagnose/nvidia.hpp"
-#include "diagnose/sha256.hpp"
-#include "diagnose/wheel.hpp"
+#include "machine/diagnose/image.hpp"
+#include "machine/diagnose/loader.hpp"
+#include "machine/diagnose/nvidia.hpp"
+#include "machine/diagnose/sha256.hpp"
+#include "machine/diagnose/wheel.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::diagnose {

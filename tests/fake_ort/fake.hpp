@@ -7,10 +7,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/json.hpp"
-#include "base/text.hpp"
-#include "os/files.hpp"
-#include "os/library.hpp"
+#include "support/base/json.hpp"
+#include "support/base/text.hpp"
+#include "support/os/files.hpp"
+#include "support/os/library.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

@@ -8,10 +8,10 @@
 #include <gmock/gmock.h>
 
 #include "fake_ort/fake.hpp"
-#include "os/system.hpp"
-#include "runtime/ort_log.hpp"
-#include "runtime/runtime.hpp"
+#include "machine/runtime/ort_log.hpp"
+#include "machine/runtime/runtime.hpp"
 #include "support/graphs.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::test {
 namespace {

@@ -5,9 +5,9 @@
 #include <rapidcheck.h>
 #include <zip.h>
 
-#include "base/tensors.hpp"
-#include "formats/numpy.hpp"
-#include "formats/wav.hpp"
+#include "support/base/tensors.hpp"
+#include "support/formats/numpy.hpp"
+#include "support/formats/wav.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "base/tensors.hpp"
 #include "graph/copies.hpp"
 #include "graph/cuts.hpp"
 #include "model/bare_runtime.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
+#include "support/base/tensors.hpp"
 #include "support/graphs.hpp"
 
 namespace ortwise::test {

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "base/tensors.hpp"
 #include "graph/copies.hpp"
 #include "graph/encoded.hpp"
 #include "graph/graph.hpp"
@@ -10,6 +9,7 @@
 #include "model/bare_runtime.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
+#include "support/base/tensors.hpp"
 #include "support/graphs.hpp"
 
 namespace ortwise::test {

@@ -6,10 +6,10 @@
 
 #include <gtest/gtest.h>
 
-#include "base/tensors.hpp"
 #include "graph/passes.hpp"
 #include "kernels/operators.hpp"
 #include "model/bare_runtime.hpp"
+#include "support/base/tensors.hpp"
 
 namespace ortwise::test {
 namespace {

@@ -6,7 +6,7 @@
 #include "graph/net.hpp"
 #include "kernels/operators.hpp"
 #include "model/bare_runtime.hpp"
-#include "os/system.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "hardware/cpu.hpp"
-#include "hardware/sysfs.hpp"
-#include "os/system.hpp"
+#include "machine/hardware/cpu.hpp"
+#include "machine/hardware/sysfs.hpp"
+#include "support/os/system.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
-#include "hardware/devices.hpp"
-#include "os/system.hpp"
+#include "machine/hardware/devices.hpp"
+#include "support/os/system.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

@@ -10,7 +10,7 @@
 
 #include "kernels/node.hpp"
 #include "kernels/operators.hpp"
-#include "os/system.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::kernels {
 namespace {

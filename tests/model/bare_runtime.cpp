@@ -5,9 +5,9 @@
 
 #include <onnxruntime_c_api.h>
 
-#include "base/tensors.hpp"
 #include "model/model.hpp"
-#include "os/library.hpp"
+#include "support/base/tensors.hpp"
+#include "support/os/library.hpp"
 
 namespace ortwise::test {
 namespace {

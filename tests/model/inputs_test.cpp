@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "base/tensors.hpp"
 #include "model/bare_runtime.hpp"
 #include "model/inputs.hpp"
+#include "support/base/tensors.hpp"
 #include "support/graphs.hpp"
 
 namespace ortwise::test {

@@ -5,8 +5,8 @@
 #include "model/bare_runtime.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
-#include "os/system.hpp"
 #include "support/graphs.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::test {
 namespace {

@@ -5,11 +5,11 @@
 
 #include <gmock/gmock.h>
 
-#include "os/cores.hpp"
-#include "os/file_state.hpp"
-#include "os/library.hpp"
-#include "os/paths.hpp"
-#include "os/system.hpp"
+#include "support/os/cores.hpp"
+#include "support/os/file_state.hpp"
+#include "support/os/library.hpp"
+#include "support/os/paths.hpp"
+#include "support/os/system.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

@@ -1,4 +1,4 @@
-#include "os/api_windows.hpp"
+#include "support/os/api_windows.hpp"
 
 // These need windows.h first.
 #include <sddl.h>
@@ -8,11 +8,11 @@
 
 #include <gmock/gmock.h>
 
-#include "os/file_state.hpp"
-#include "os/library.hpp"
-#include "os/paths.hpp"
-#include "os/process.hpp"
-#include "os/spawn_windows.hpp"
+#include "support/os/file_state.hpp"
+#include "support/os/library.hpp"
+#include "support/os/paths.hpp"
+#include "support/os/process.hpp"
+#include "support/os/spawn_windows.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "os/scratch.hpp"
+#include "support/os/scratch.hpp"
 
 namespace ortwise::os {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <ortwise/policy.hpp>
 
-#include "base/text.hpp"
-#include "host/devices.hpp"
-#include "providers/catalogue.hpp"
-#include "providers/options.hpp"
+#include "machine/host/devices.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/options.hpp"
+#include "support/base/text.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

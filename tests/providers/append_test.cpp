@@ -5,11 +5,11 @@
 #include <ortwise/provider_options.hpp>
 
 #include "fake_ort/fake.hpp"
-#include "os/library.hpp"
-#include "providers/catalogue.hpp"
-#include "providers/options.hpp"
-#include "runtime/ort_log.hpp"
-#include "runtime/runtime.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/options.hpp"
+#include "machine/runtime/ort_log.hpp"
+#include "machine/runtime/runtime.hpp"
+#include "support/os/library.hpp"
 
 namespace ortwise::test {
 namespace {

@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 #include <rapidcheck.h>
 
-#include "providers/catalogue.hpp"
-#include "providers/json.hpp"
-#include "providers/options.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/json.hpp"
+#include "machine/providers/options.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

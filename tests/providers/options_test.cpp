@@ -5,10 +5,10 @@
 
 #include <ortwise/provider_options.hpp>
 
-#include "base/text.hpp"
-#include "providers/catalogue.hpp"
-#include "providers/options.hpp"
-#include "providers/settings.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/options.hpp"
+#include "machine/providers/settings.hpp"
+#include "support/base/text.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {

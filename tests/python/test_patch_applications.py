@@ -47,7 +47,9 @@ def test_rapidocr(programs):
 
 
 def test_magika(programs):
-    files = [str(ROOT / name) for name in ("scripts/fetch.py", "src/tune/tune.cpp", "README.md")]
+    files = [
+        str(ROOT / name) for name in ("scripts/fetch.py", "src/decide/tune/tune.cpp", "README.md")
+    ]
     code = f"m = Magika(); result = [str(each.output.label) for each in m.identify_paths({files})]"
     labels = patched(programs, "from magika import Magika", code, sessions=1)
     assert labels == ["python", "cpp", "markdown"]

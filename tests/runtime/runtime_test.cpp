@@ -9,11 +9,11 @@
 #include <ortwise/runtime.hpp>
 
 #include "fake_ort/fake.hpp"
-#include "os/system.hpp"
-#include "runtime/binary.hpp"
-#include "runtime/ort_log.hpp"
-#include "runtime/places.hpp"
-#include "runtime/runtime.hpp"
+#include "machine/runtime/binary.hpp"
+#include "machine/runtime/ort_log.hpp"
+#include "machine/runtime/places.hpp"
+#include "machine/runtime/runtime.hpp"
+#include "support/os/system.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::runtime {

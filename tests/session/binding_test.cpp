@@ -10,8 +10,8 @@
 #include <ortwise/ortwise.hpp>
 
 #include "fake_ort/fake.hpp"
-#include "os/system.hpp"
 #include "support/graphs.hpp"
+#include "support/os/system.hpp"
 #include "support/support.hpp"
 
 namespace {

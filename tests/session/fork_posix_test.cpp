@@ -9,7 +9,7 @@
 
 #include <ortwise/ortwise.hpp>
 
-#include "base/fork.hpp"
+#include "support/base/fork.hpp"
 #include "support/graphs.hpp"
 #include "support/support.hpp"
 

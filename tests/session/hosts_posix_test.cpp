@@ -18,8 +18,8 @@
 #include <ortwise/ortwise.hpp>
 
 #include "fake_ort/fake.hpp"
-#include "os/system.hpp"
 #include "scaling.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::test {
 namespace {

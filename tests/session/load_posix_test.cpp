@@ -18,10 +18,10 @@
 
 #include <ortwise/ortwise.hpp>
 
-#include "base/stopwatch.hpp"
 #include "fake_ort/fake.hpp"
-#include "os/system.hpp"
 #include "scaling.hpp"
+#include "support/base/stopwatch.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::test {
 namespace {

@@ -4,8 +4,8 @@
 #include <ortwise/ortwise.hpp>
 
 #include "fake_ort/fake.hpp"
-#include "os/system.hpp"
 #include "support/graphs.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::test {
 namespace {

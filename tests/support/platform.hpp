@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "os/system.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::os {
 
@@ -16,8 +16,8 @@ void set_variable(const std::string& name, const std::same_as<Path> auto& path) 
 
 }  // namespace ortwise::os
 
-// What tests need of the system, beyond src/os. tests/not_on_windows.txt lists those that cannot
-// run there.
+// What tests need of the system, beyond src/support/os. tests/not_on_windows.txt lists those that
+// cannot run there.
 namespace ortwise::test {
 
 [[nodiscard]] inline bool on_windows() { return os::platform() == "windows"; }

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "os/file_error.hpp"
+#include "support/os/file_error.hpp"
 #include "support/platform.hpp"
 
 namespace ortwise::test {

@@ -1,7 +1,7 @@
 #include <cwchar>
 
-#include "os/api_windows.hpp"
-#include "os/file_error.hpp"
+#include "support/os/api_windows.hpp"
+#include "support/os/file_error.hpp"
 #include "support/platform.hpp"
 
 namespace ortwise::test {

@@ -5,9 +5,9 @@
 
 #include <gtest/gtest.h>
 
-#include "os/files.hpp"
-#include "os/library.hpp"
-#include "os/system.hpp"
+#include "support/os/files.hpp"
+#include "support/os/library.hpp"
+#include "support/os/system.hpp"
 
 namespace ortwise::test {
 namespace {

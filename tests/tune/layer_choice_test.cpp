@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tune/layer_choice.hpp"
+#include "decide/tune/layer_choice.hpp"
 
 namespace ortwise::tuning {
 namespace {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "tune/summary.hpp"
+#include "decide/tune/summary.hpp"
 
 namespace ortwise::tuning {
 namespace {

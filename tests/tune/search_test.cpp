@@ -5,9 +5,9 @@
 
 #include <gmock/gmock.h>
 
-#include "tune/confirmation.hpp"
-#include "tune/search.hpp"
-#include "tune/statistics.hpp"
+#include "decide/tune/confirmation.hpp"
+#include "decide/tune/search.hpp"
+#include "decide/tune/statistics.hpp"
 
 namespace ortwise::tuning {
 namespace {

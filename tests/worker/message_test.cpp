@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "worker/message.hpp"
+#include "support/worker/message.hpp"
 
 namespace ortwise::worker {
 namespace {

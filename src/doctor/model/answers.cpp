@@ -1,41 +1,41 @@
 #include <fmt/core.h>
 
-#include "base/stopwatch.hpp"
-#include "base/text.hpp"
+#include "doctor/model/bug_report.hpp"
 #include "doctor/model/checks.hpp"
-#include "doctor/reduce/reduction.hpp"
 #include "model/model.hpp"
+#include "support/base/stopwatch.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks::with_model {
 namespace {
 
 // Throws, with the reason, if there is nothing to search.
-reduce::Fault show_again(const Subject& subject, reduce::Bench& bench) {
+decide::Fault show_again(const JudgedCandidate& judged, decide::Bench& bench) {
   const auto refuse = [](std::string cause, std::string remedy) {
     return Error(ErrorCode::run_failed, "the model cannot be searched", std::move(cause),
                  std::move(remedy));
   };
-  if (subject.context.model.impl().ort_format) {
+  if (judged.context.model.impl().ort_format) {
     throw refuse("an .ort file is already optimised, and cannot be cut into parts",
                  "run the doctor on the .onnx file that it was made from");
   }
-  for (const trial::Sample& sample : subject.reference.samples()) {
-    auto fault = bench.fault_in({subject.reference.model(), sample.inputs},
-                                /*exact_integers=*/false, subject.verdict.floors);
+  for (const decide::Sample& sample : judged.reference.samples()) {
+    auto fault = bench.fault_in({judged.reference.model(), sample.inputs},
+                                /*exact_integers=*/false, judged.verdict.floors);
     if (fault) return std::move(*fault);
   }
   throw refuse("none of these inputs shows the fault in a new session",
                "give the input that was answered wrongly, with --input");
 }
 
-void locate(const Subject& subject, const os::Path& reduce_to, Finding& finding) {
-  const Options& options = subject.options;
+void locate(const JudgedCandidate& judged, const os::Path& reduce_to, Finding& finding) {
+  const Options& options = judged.options;
   const Stopwatch watch;
-  reduce::Bench bench(subject.candidate, subject.context.cpu, options, subject.verdict.tolerance);
+  decide::Bench bench(judged.candidate, judged.context.cpu, options, judged.verdict.tolerance);
   // Whoever asks for a bug report will wait for it.
   bench.allow(reduce_to.empty() ? std::min(options.run_limit, options.compile_limit)
                                 : options.compile_limit);
-  const reduce::Reduction reduction = reduce::reduce(show_again(subject, bench), bench);
+  const decide::Reduction reduction = decide::reduce(show_again(judged, bench), bench);
   if (!reduction.node.empty()) finding.summary += ", which starts at " + reduction.node;
   for (const std::string& note : reduction.notes) finding.evidence.push_back(printable(note));
   finding.evidence.push_back(fmt::format("the search ran {} parts of the model in {:.1f} s",
@@ -45,7 +45,7 @@ void locate(const Subject& subject, const os::Path& reduce_to, Finding& finding)
     return;
   }
   bench.allow(options.compile_limit + options.run_limit);
-  const std::string version = host::runtime_of(subject.context.machine, subject.candidate).version;
+  const std::string version = host::runtime_of(judged.context.machine, judged.candidate).version;
   const os::Path folder = write_bug_report(reduction, version, bench, reduce_to);
   std::size_t nodes = 0;
   for (const auto& [op, count] : reduction.smallest.shown_by.model.info().operators) nodes += count;
@@ -56,25 +56,25 @@ void locate(const Subject& subject, const os::Path& reduce_to, Finding& finding)
 
 }  // namespace
 
-void check_answers(const Subject& subject, const os::Path& reduce_to, Findings& findings) {
-  if (subject.verdict.outcome != Outcome::wrong_answer) return;
-  Finding finding{.severity = subject.failure,
+void check_answers(const JudgedCandidate& judged, const os::Path& reduce_to, Findings& findings) {
+  if (judged.verdict.outcome != Outcome::wrong_answer) return;
+  Finding finding{.severity = judged.failure,
                   .code = "wrong-answer",
-                  .provider = subject.token(),
-                  .summary = subject.token() + " gives a wrong answer",
-                  .evidence = {printable(subject.verdict.reason)},
-                  .remedy = subject.verdict.remedy};
-  offer_safer_form(subject, finding);
+                  .provider = judged.token(),
+                  .summary = judged.token() + " gives a wrong answer",
+                  .evidence = {printable(judged.verdict.reason)},
+                  .remedy = judged.verdict.remedy};
+  offer_safer_form(judged, finding);
   Finding obstacle{.severity = reduce_to.empty() ? Severity::info : Severity::warning,
                    .code = "not-reduced",
-                   .provider = subject.token(),
+                   .provider = judged.token(),
                    .summary = "the wrong answer was not reduced to a small model"};
   try {
-    locate(subject, reduce_to, finding);
+    locate(judged, reduce_to, finding);
   } catch (const Error& error) {
     obstacle.evidence = {printable(fmt::format("{}: {}", error.message(), error.cause()))};
     obstacle.remedy = error.remedy();
-  } catch (const reduce::OutOfTime& late) {
+  } catch (const decide::OutOfTime& late) {
     obstacle.evidence = {late.what()};
     obstacle.remedy = "add --reduce DIR, and raise --compile-limit";
   }

@@ -6,21 +6,21 @@
 
 #include <ortwise/finding.hpp>
 
-#include "session/context.hpp"
-#include "trial/trial.hpp"
+#include "decide/choice/context.hpp"
+#include "decide/judge/trial.hpp"
 
 namespace ortwise::doctor_checks::with_model {
 
 using Findings = std::vector<Finding>;
 
 /// One candidate that has been through its trial.
-struct Subject {
-  const session::Context& context;
+struct JudgedCandidate {
+  const decide::Context& context;
   /// With the caller's samples.
   const Options& options;
-  trial::Reference& reference;
+  decide::Reference& reference;
   Candidate candidate;
-  trial::Verdict verdict;
+  decide::Verdict verdict;
   /// For what stops it from serving.
   Severity failure = Severity::warning;
   /// For what only slows it down.
@@ -29,26 +29,26 @@ struct Subject {
   [[nodiscard]] const std::string& token() const { return candidate.providers.front().name; }
   [[nodiscard]] bool works() const { return verdict.outcome == Outcome::used; }
   [[nodiscard]] bool is_slower() const {
-    return verdict.speed && verdict.speed->slowdown > trial::tolerated_slowdown;
+    return verdict.speed && verdict.speed->slowdown > decide::tolerated_slowdown;
   }
 };
 
 /// `provider` is empty for the runtime that the CPU uses, which is the newest to hand.
 [[nodiscard]] std::optional<Finding> check_age(const Model& model, const RuntimeInfo& runtime,
                                                const std::string& provider, Severity severity);
-[[nodiscard]] std::optional<Finding> check_on_cpu(const session::Context& context,
+[[nodiscard]] std::optional<Finding> check_on_cpu(const decide::Context& context,
                                                   const Options& options);
 
 /// That it works, or else that it fails, crashes or hangs.
-void check_outcome(const Subject& subject, Findings& findings);
-void check_placement(const Subject& subject, Findings& findings);
-void check_quantisation(const Subject& subject, Findings& findings);
-void check_shapes(const Subject& subject, Findings& findings);
-void check_speed(const Subject& subject, Findings& findings);
-void check_answers(const Subject& subject, const os::Path& reduce_to, Findings& findings);
+void check_outcome(const JudgedCandidate& judged, Findings& findings);
+void check_placement(const JudgedCandidate& judged, Findings& findings);
+void check_quantisation(const JudgedCandidate& judged, Findings& findings);
+void check_shapes(const JudgedCandidate& judged, Findings& findings);
+void check_speed(const JudgedCandidate& judged, Findings& findings);
+void check_answers(const JudgedCandidate& judged, const os::Path& reduce_to, Findings& findings);
 
 /// Tries the provider's safer form, and if that works makes it the finding's remedy.
-void offer_safer_form(const Subject& subject, Finding& finding);
+void offer_safer_form(const JudgedCandidate& judged, Finding& finding);
 
 /// Whether so much is left to the CPU that the accelerator is unlikely to pay.
 [[nodiscard]] bool is_fragmented(const Placement& placement);

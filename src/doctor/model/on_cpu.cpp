@@ -8,11 +8,11 @@ namespace ortwise::doctor_checks::with_model {
 
 // What the CPU cannot do is the model's fault, and says nothing of any accelerator. Only the
 // caller's inputs are run, since a refusal of made-up ones proves nothing.
-std::optional<Finding> check_on_cpu(const session::Context& context, const Options& options) {
+std::optional<Finding> check_on_cpu(const decide::Context& context, const Options& options) {
   const std::string& name = context.model.impl().display_name;
   bool generated = false;
   try {
-    trial::RemoteEngine engine(options, 0);
+    engine::RemoteEngine engine(options, 0);
     engine.open(context.model, context.cpu, options.cache);
     for (const Inputs& given : options.samples) {
       const auto sample = model::complete_inputs(context.model, given, {.shapes = options.shapes});

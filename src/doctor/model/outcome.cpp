@@ -1,28 +1,28 @@
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "doctor/model/checks.hpp"
-#include "providers/options.hpp"
+#include "machine/providers/options.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks::with_model {
 namespace {
 
-Finding success(const Subject& subject) {
-  const trial::Verdict& verdict = subject.verdict;
+Finding success(const JudgedCandidate& judged) {
+  const decide::Verdict& verdict = judged.verdict;
   const Verification& verification = verdict.verification;
-  Finding finding{.provider = subject.token()};
+  Finding finding{.provider = judged.token()};
   if (verification.status == Verification::Status::verified) {
     const bool real = verification.basis == Verification::Basis::real;
     finding.code = "answers-right";
-    finding.summary = subject.token() + " runs the model and gives the CPU's answers";
+    finding.summary = judged.token() + " runs the model and gives the CPU's answers";
     finding.evidence = {fmt::format("the worst error is {:.2g}, on {} inputs",
                                     verification.error.value_or(0), real ? "real" : "generated")};
     if (!real) finding.remedy = "add --input: some faults show only on real data";
   } else {
     finding.code = "answers-unverified";
-    finding.summary = subject.token() + " loads the model, but its answers were not compared";
-    finding.remedy = subject.options.verify ? "give inputs that the CPU can run, with --input"
-                                            : "leave out --no-verify";
+    finding.summary = judged.token() + " loads the model, but its answers were not compared";
+    finding.remedy = judged.options.verify ? "give inputs that the CPU can run, with --input"
+                                           : "leave out --no-verify";
   }
   if (!verification.note.empty()) finding.evidence.push_back(verification.note);
   if (!verdict.placement.nodes.empty()) {
@@ -37,10 +37,10 @@ Finding success(const Subject& subject) {
 
 }  // namespace
 
-void check_outcome(const Subject& subject, Findings& findings) {
+void check_outcome(const JudgedCandidate& judged, Findings& findings) {
   Finding finding;
-  switch (subject.verdict.outcome) {
-    case Outcome::used: return findings.push_back(success(subject));
+  switch (judged.verdict.outcome) {
+    case Outcome::used: return findings.push_back(success(judged));
     case Outcome::failed:
       finding = {.code = "fails-on-model", .summary = " starts, but fails on this model"};
       break;
@@ -52,28 +52,28 @@ void check_outcome(const Subject& subject, Findings& findings) {
       break;
     default: return;
   }
-  finding.severity = subject.failure;
-  finding.provider = subject.token();
-  finding.summary.insert(0, subject.token());
-  finding.evidence = {subject.verdict.reason};
-  finding.remedy = subject.verdict.remedy;
+  finding.severity = judged.failure;
+  finding.provider = judged.token();
+  finding.summary.insert(0, judged.token());
+  finding.evidence = {judged.verdict.reason};
+  finding.remedy = judged.verdict.remedy;
   // Waiting out a second time limit is not worth the chance.
-  if (subject.verdict.outcome != Outcome::timed_out) offer_safer_form(subject, finding);
+  if (judged.verdict.outcome != Outcome::timed_out) offer_safer_form(judged, finding);
   findings.push_back(std::move(finding));
 }
 
-void offer_safer_form(const Subject& subject, Finding& finding) {
-  const auto safer = trial::safer_form(subject.candidate);
+void offer_safer_form(const JudgedCandidate& judged, Finding& finding) {
+  const auto safer = decide::safer_form(judged.candidate);
   if (!safer) return;
   std::vector<std::string> flags;
   for (std::size_t i = 0; i < safer->providers.size(); ++i) {
-    auto before = providers::ort_options(subject.candidate.providers[i]);
+    auto before = providers::ort_options(judged.candidate.providers[i]);
     for (const auto& [key, value] : providers::ort_options(safer->providers[i])) {
       if (before[key] == value) continue;
       flags.push_back(fmt::format("--option {}.{}={}", safer->providers[i].name, key, value));
     }
   }
-  trial::Trial trial(subject.context.model, *safer, subject.reference, subject.options);
+  decide::Trial trial(judged.context.model, *safer, judged.reference, judged.options);
   if (trial.judge().outcome == Outcome::used) {
     finding.remedy =
         fmt::format("add {}, with which it passes; a session falls back to that", join(flags, " "));

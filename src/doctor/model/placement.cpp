@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "doctor/model/checks.hpp"
-#include "providers/catalogue.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks::with_model {
 namespace {
@@ -49,25 +49,25 @@ std::string placement_text(const Placement& placement) {
   return fmt::format("nodes: {}; partitions: {}", join(parts), placement.partitions);
 }
 
-void check_placement(const Subject& subject, Findings& findings) {
-  const Placement& placement = subject.verdict.placement;
-  if (subject.verdict.outcome == Outcome::no_nodes) {
-    findings.push_back({.severity = subject.failure,
+void check_placement(const JudgedCandidate& judged, Findings& findings) {
+  const Placement& placement = judged.verdict.placement;
+  if (judged.verdict.outcome == Outcome::no_nodes) {
+    findings.push_back({.severity = judged.failure,
                         .code = "no-nodes",
-                        .provider = subject.token(),
-                        .summary = subject.token() + " starts, but takes none of the model's nodes",
+                        .provider = judged.token(),
+                        .summary = judged.token() + " starts, but takes none of the model's nodes",
                         .evidence = {placement.cpu_operators.empty() ? placement_text(placement)
                                                                      : operators_text(placement)},
-                        .remedy = subject.verdict.remedy});
+                        .remedy = judged.verdict.remedy});
   } else if (on_cpu(placement) > 0) {
     const bool matters = is_fragmented(placement);
     findings.push_back(
-        {.severity = matters ? subject.hindrance : Severity::info,
+        {.severity = matters ? judged.hindrance : Severity::info,
          .code = "nodes-on-cpu",
-         .provider = subject.token(),
+         .provider = judged.token(),
          .summary =
              fmt::format("{} leaves {} of {} nodes to the CPU, and runs the rest in {} partition{}",
-                         subject.token(), on_cpu(placement), total(placement), placement.partitions,
+                         judged.token(), on_cpu(placement), total(placement), placement.partitions,
                          placement.partitions == 1 ? "" : "s"),
          .evidence = {operators_text(placement)},
          .remedy =

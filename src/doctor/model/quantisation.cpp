@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "doctor/model/checks.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks::with_model {
 namespace {
@@ -19,19 +19,19 @@ std::vector<std::string> listed(const std::map<std::string, std::size_t>& operat
 
 }  // namespace
 
-void check_quantisation(const Subject& subject, Findings& findings) {
-  const auto in_model = listed(subject.context.model.info().operators);
+void check_quantisation(const JudgedCandidate& judged, Findings& findings) {
+  const auto in_model = listed(judged.context.model.info().operators);
   if (!contains(join(in_model), "DynamicQuantize")) return;
-  const auto on_cpu = listed(subject.verdict.placement.cpu_operators);
-  if (on_cpu.empty() && !subject.is_slower()) return;
+  const auto on_cpu = listed(judged.verdict.placement.cpu_operators);
+  if (on_cpu.empty() && !judged.is_slower()) return;
   Finding finding{
-      .severity = subject.hindrance,
+      .severity = judged.hindrance,
       .code = "dynamic-quantisation",
-      .provider = subject.token(),
+      .provider = judged.token(),
       .summary =
           on_cpu.empty()
-              ? "the model is dynamically quantised, which suits the CPU and not " + subject.token()
-              : "dynamic quantisation keeps the model's main work off " + subject.token(),
+              ? "the model is dynamically quantised, which suits the CPU and not " + judged.token()
+              : "dynamic quantisation keeps the model's main work off " + judged.token(),
       .evidence = {"in the model: " + join(in_model)},
       .remedy =
           "give the accelerator the fp32 or fp16 model, or one quantised statically (QDQ); "

@@ -1,38 +1,39 @@
 #include <fmt/core.h>
 
-#include "base/tensors.hpp"
-#include "base/text.hpp"
 #include "doctor/model/checks.hpp"
 #include "model/inputs.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks::with_model {
 namespace {
 
 // What fixing the shapes mended; empty if nothing.
-std::string gain(const Subject& subject, const trial::Verdict& fixed) {
+std::string gain(const JudgedCandidate& judged, const decide::Verdict& fixed) {
   if (fixed.outcome != Outcome::used) return {};
-  if (!subject.works()) {
+  if (!judged.works()) {
     const bool verified = fixed.verification.status == Verification::Status::verified;
-    if (subject.verdict.outcome == Outcome::wrong_answer && !verified) return {};
-    return fmt::format("it passes, where the outcome was {}", to_string(subject.verdict.outcome));
+    if (judged.verdict.outcome == Outcome::wrong_answer && !verified) return {};
+    return fmt::format("it passes, where the outcome was {}", to_string(judged.verdict.outcome));
   }
-  if (is_fragmented(subject.verdict.placement) && !is_fragmented(fixed.placement)) {
+  if (is_fragmented(judged.verdict.placement) && !is_fragmented(fixed.placement)) {
     return placement_text(fixed.placement);
   }
-  if (subject.is_slower() && fixed.speed && fixed.speed->slowdown < 1) {
+  if (judged.is_slower() && fixed.speed && fixed.speed->slowdown < 1) {
     return fmt::format("it takes {:.2f} times the CPU's time", fixed.speed->slowdown);
   }
   return {};
 }
 
-bool passes_on(const Subject& subject, const trial::Sample& sample, const trial::Verdict& terms) {
-  const Model& model = subject.reference.model();
+bool passes_on(const JudgedCandidate& judged, const decide::Sample& sample,
+               const decide::Verdict& terms) {
+  const Model& model = judged.reference.model();
   try {
-    trial::RemoteEngine engine(subject.options, 0);
-    engine.open(model, subject.candidate, /*use_cache=*/false);
+    engine::RemoteEngine engine(judged.options, 0);
+    engine.open(model, judged.candidate, /*use_cache=*/false);
     const auto comparison =
-        trial::compare(model.info(), sample.outputs, engine.run(sample.inputs).outputs);
-    return !trial::objection(model.info(), comparison, terms.tolerance, terms.floors);
+        decide::compare(model.info(), sample.outputs, engine.run(sample.inputs).outputs);
+    return !decide::objection(model.info(), comparison, terms.tolerance, terms.floors);
   } catch (const std::runtime_error&) {
     return false;
   }
@@ -41,17 +42,17 @@ bool passes_on(const Subject& subject, const trial::Sample& sample, const trial:
 }  // namespace
 
 // Which providers mind dynamic shapes depends on their version and device, so it is tried out.
-void check_shapes(const Subject& subject, Findings& findings) {
-  const Model& model = subject.context.model;
+void check_shapes(const JudgedCandidate& judged, Findings& findings) {
+  const Model& model = judged.context.model;
   const bool is_well =
-      subject.works() && !subject.is_slower() && !is_fragmented(subject.verdict.placement);
-  if (is_well || model.info().static_shapes || subject.verdict.outcome == Outcome::timed_out) {
+      judged.works() && !judged.is_slower() && !is_fragmented(judged.verdict.placement);
+  if (is_well || model.info().static_shapes || judged.verdict.outcome == Outcome::timed_out) {
     return;
   }
-  const auto& samples = subject.reference.samples();
+  const auto& samples = judged.reference.samples();
   if (samples.empty()) return;
   const Inputs& inputs = samples.front().inputs;
-  Candidate candidate = subject.candidate;
+  Candidate candidate = judged.candidate;
   std::vector<std::string> declared;
   for (const Input& input : inputs) {
     if (input.value.kind() != ValueKind::tensor) continue;
@@ -59,22 +60,22 @@ void check_shapes(const Subject& subject, Findings& findings) {
     declared.push_back(
         printable(input.name + ' ' + model::signature_text(model::input_named(model, input.name))));
   }
-  trial::Trial trial(model, candidate, subject.reference, subject.options);
-  trial::Verdict fixed = trial.judge();
-  if (fixed.outcome == Outcome::used && subject.is_slower()) trial.measure(fixed);
-  const std::string mended = gain(subject, fixed);
+  decide::Trial trial(model, candidate, judged.reference, judged.options);
+  decide::Verdict fixed = trial.judge();
+  if (fixed.outcome == Outcome::used && judged.is_slower()) trial.measure(fixed);
+  const std::string mended = gain(judged, fixed);
   if (mended.empty()) return;
   // The fixed form saw only inputs of these shapes, which proves nothing unless they show the
   // fault.
-  if (!subject.works() && subject.verdict.outcome != Outcome::no_nodes &&
-      passes_on(subject, samples.front(), fixed)) {
+  if (!judged.works() && judged.verdict.outcome != Outcome::no_nodes &&
+      passes_on(judged, samples.front(), fixed)) {
     return;
   }
   findings.push_back(
-      {.severity = subject.hindrance,
+      {.severity = judged.hindrance,
        .code = "dynamic-shapes",
-       .provider = subject.token(),
-       .summary = fmt::format("dynamic shapes hold {} back", subject.token()),
+       .provider = judged.token(),
+       .summary = fmt::format("dynamic shapes hold {} back", judged.token()),
        .evidence = {"the inputs are " + join(declared),
                     fmt::format("fixed at {}: {}", printable(shapes_text(inputs)), mended)},
        .remedy = "run 'ortwise tune' with your --input or --shape, which builds it for those "

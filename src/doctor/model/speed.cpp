@@ -4,15 +4,15 @@
 
 namespace ortwise::doctor_checks::with_model {
 
-void check_speed(const Subject& subject, Findings& findings) {
-  if (!subject.works() || !subject.is_slower()) return;
-  const trial::Speed& speed = *subject.verdict.speed;
+void check_speed(const JudgedCandidate& judged, Findings& findings) {
+  if (!judged.works() || !judged.is_slower()) return;
+  const decide::Speed& speed = *judged.verdict.speed;
   findings.push_back(
-      {.severity = speed.guessed_shapes ? Severity::info : subject.hindrance,
+      {.severity = speed.guessed_shapes ? Severity::info : judged.hindrance,
        .code = "slower-than-cpu",
-       .provider = subject.token(),
+       .provider = judged.token(),
        .summary =
-           fmt::format("{} takes {:.1f} times as long as the CPU", subject.token(), speed.slowdown),
+           fmt::format("{} takes {:.1f} times as long as the CPU", judged.token(), speed.slowdown),
        .evidence = {fmt::format("timed in turns with the CPU on {}{}", speed.shapes,
                                 speed.guessed_shapes ? ", which is a guess" : "")},
        .remedy =

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 
-#include "base/tensors.hpp"
 #include "graph/inference.hpp"
 #include "graph/match.hpp"
+#include "support/base/tensors.hpp"
 
 // ONNX Runtime has its blocked layout only for 2-D convolutions, so a 1-D one gets a height of 1:
 // Squeeze(Conv(Unsqueeze(x))). The layout, and the fusion of what follows, would end at the

@@ -2,8 +2,8 @@
 #include <limits>
 #include <numeric>
 
-#include "base/tensors.hpp"
 #include "graph/match.hpp"
+#include "support/base/tensors.hpp"
 
 // With stride s, every s-th output of a ConvTranspose uses the same taps of the kernel. So it is a
 // plain convolution with s times the channels, one set for each phase, which are then interleaved.

@@ -2,9 +2,9 @@
 #include <cfloat>
 #include <cmath>
 
-#include "base/tensors.hpp"
 #include "graph/inference.hpp"
 #include "graph/match.hpp"
+#include "support/base/tensors.hpp"
 
 // Scales and shifts by channel, on either side of a convolution, go into its weights and bias.
 // ONNX Runtime folds only some of them, and only after a Conv. Each that it leaves costs a pass

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "base/tensors.hpp"
 #include "graph/inference.hpp"
 #include "graph/match.hpp"
+#include "support/base/tensors.hpp"
 
 // f(Gather(table, ids)) is Gather(f(table), ids), and ONNX Runtime works f(table) out once.
 namespace ortwise::graph {

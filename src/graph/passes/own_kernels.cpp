@@ -4,10 +4,10 @@
 
 #include <ortwise/error.hpp>
 
-#include "base/text.hpp"
 #include "graph/layers.hpp"
 #include "graph/passes.hpp"
 #include "kernels/operators.hpp"
+#include "support/base/text.hpp"
 
 // Gives layers to ortwise's own operators. Each parameter is a layer's name, or "*" for all others,
 // with its arithmetic. A layer that is not named stays with ONNX Runtime.

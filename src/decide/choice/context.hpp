@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+
+#include "decide/choice/request.hpp"
+#include "decide/plans/matching.hpp"
+#include "machine/host/machine.hpp"
+
+namespace ortwise::decide {
+
+/// What is known before any provider is tried. It does not change.
+struct Context {
+  /// Without an `extent`, it looks no further than the request needs. Throws for bad options, a
+  /// machine without a runtime, or an unmet requirement.
+  Context(Model opened, Options given, std::optional<runtime::Extent> extent = std::nullopt);
+
+  /// The model's plan, if nobody has named anything that outranks it.
+  [[nodiscard]] plans::Match find_plan() const;
+
+  /// What the request and the requirement come to here.
+  [[nodiscard]] Proposal proposal() const;
+
+  Model model;
+  /// Without the samples and the progress callback, which last only while the session opens.
+  Options options;
+  store::Cache cache;
+  Request request;
+  host::Machine machine;
+  /// The reference.
+  Candidate cpu;
+};
+
+[[nodiscard]] bool needs_accelerator(const Options& options);
+
+/// Skips the choices that cannot drive a device that meets the requirement. Throws if all do.
+[[nodiscard]] Proposal meeting(const Requirement& requirement, const Host& host, Proposal proposal);
+
+}  // namespace ortwise::decide

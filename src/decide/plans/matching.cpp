@@ -1,0 +1,227 @@
+#include "decide/plans/matching.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <ortwise/error.hpp>
+
+#include "decide/plans/files.hpp"
+#include "decide/plans/identity.hpp"
+#include "engine/recipes.hpp"
+#include "engine/tunable_entries.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/json.hpp"
+#include "machine/providers/options.hpp"
+#include "model/model.hpp"
+#include "support/base/log.hpp"
+#include "support/base/text.hpp"
+#include "support/store/checksums.hpp"
+
+namespace ortwise::plans {
+namespace {
+
+// Why the plan does not hold, worded to follow "because".
+struct Void : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+void expect_same(const std::string& then, const std::string& now, const char* what) {
+  if (then == now) return;
+  throw Void(fmt::format("the {} has changed from '{}' to '{}'", what, then, now));
+}
+
+// Anything else might be a library's path or another process's pointer, and a plan may have come
+// from anywhere.
+bool is_harmless(const providers::ProviderSpec& spec, const std::string& key) {
+  return std::ranges::count(spec.other_switches, key) > 0 ||
+         std::ranges::any_of(spec.options, [&](const auto& option) {
+           return (option.name == key || option.ort_key == key) &&
+                  (option.type != providers::OptionType::text || option.normalize != nullptr);
+         });
+}
+
+void expect_given_again(const std::string& setting, bool given) {
+  if (!given)
+    throw Void(fmt::format("it was tuned with {} set, which must be given again", setting));
+}
+
+void agree_on_provider(Provider& provider, const Demands& demands) {
+  Provider given(provider.name);
+  for (const Provider& item : demands.provider_options) {
+    if (item.name == provider.name) providers::overlay(given, item);
+  }
+  const auto& spec = providers::spec_of(provider);
+  const auto expect_given = [&](const std::string& key, bool is_safer_form) {
+    expect_given_again(spec.token + '.' + key, is_safer_form || is_harmless(spec, key) ||
+                                                   given.options.contains(key) ||
+                                                   given.raw.contains(key));
+  };
+  for (const auto& [key, value] : provider.raw) {
+    expect_given(key, spec.safer.contains(key) && spec.safer.at(key) == value);
+  }
+  for (const auto& [key, value] : provider.options) expect_given(key, false);
+  const auto planned = providers::ort_options(provider);
+  providers::overlay(provider, given);
+  if (!providers::is_cpu(provider) && providers::ort_options(provider) != planned) {
+    throw Void(fmt::format("it does not agree with the options given for {}", spec.token));
+  }
+}
+
+// With the defaults filled in, so that giving a default agrees with a plan that has it.
+Json in_full(const SessionSettings& settings) {
+  SessionSettings full{.inter_op_threads = 1,
+                       .cpu_arena = true,
+                       .optimization = Optimization::all,
+                       .memory_pattern = true};
+  providers::overlay(full, settings);
+  full.inter_op_threads = std::max(1, *full.inter_op_threads);
+  return providers::settings_json(full);
+}
+
+void agree_on_settings(SessionSettings& settings, SessionSettings given) {
+  const int limit = std::exchange(given.intra_op_threads, {}).value_or(0);
+  if (limit > 0 && settings.intra_op_threads > limit) {
+    throw Void(fmt::format("it uses {} threads, and the limit given is {}",
+                           *settings.intra_op_threads, limit));
+  }
+  // Apart from the tuner's own few, these may change what the model takes or gives.
+  for (const auto& [key, value] : settings.entries) {
+    expect_given_again(key, given.entries.contains(key) || engine::is_tunable_entry(key, value));
+  }
+  for (const auto& [name, size] : settings.fixed_dimensions) {
+    expect_given_again("the dimension " + name, given.fixed_dimensions.contains(name));
+  }
+  settings.custom_op_libraries = std::exchange(given.custom_op_libraries, {});
+  Json planned = in_full(settings);
+  providers::overlay(settings, given);
+  const Json wanted = in_full(settings);
+  for (const auto& [key, value] : wanted.items()) {
+    if (planned[key] != value) throw Void(fmt::format("it does not agree with the {} given", key));
+  }
+}
+
+class Matcher {
+ public:
+  Matcher(const Model& model, const host::Machine& machine, const Demands& demands,
+          const store::Cache& cache)
+      : model_(model), machine_(machine), demands_(demands), cache_(cache) {}
+
+  [[nodiscard]] Plan place(Plan plan) const {
+    if (plan.model_fingerprint != model::fingerprint(model_, cache_)) {
+      throw Void("the model's graph or weights have changed");
+    }
+    const HostIdentity here = identity_of(machine_.host);
+    if (plan.host.cpu != here.cpu) throw Void("it was made on another kind of CPU");
+    expect_same(plan.host.cpu_budget, here.cpu_budget, "CPU budget");
+    expect_same(plan.host.devices, here.devices, "set of devices");
+    expect_same(plan.host.drivers, here.drivers, "driver");
+    if (plan.custom_ops_hash != custom_ops_hash(demands_.settings, cache_)) {
+      throw Void("it was tuned with other custom-op libraries");
+    }
+    place(plan.general, plan);
+    for (Entry& entry : plan.hot) place(entry, plan);
+    return plan;
+  }
+
+ private:
+  void place(Entry& entry, const Plan& plan) const {
+    Candidate& candidate = entry.candidate;
+    if (demands_.tolerance && *demands_.tolerance < entry.verdict.tolerance &&
+        entry.verdict.verification.error > *demands_.tolerance) {
+      throw Void(fmt::format("its error of {:.2g} is above the tolerance given",
+                             *entry.verdict.verification.error));
+    }
+    agree_on_recipe(candidate);
+    for (Provider& provider : candidate.providers) agree_on_provider(provider, demands_);
+    agree_on_settings(candidate.settings, demands_.settings);
+    if (!candidate.variant.empty()) candidate.variant = find_variant(entry, plan);
+    std::string why = fmt::format(
+        "the runtime has changed: its build of ONNX Runtime {} is not here", entry.runtime_version);
+    for (const RuntimeInfo& runtime : machine_.inventory.runtimes) {
+      if (runtime.version != entry.runtime_version) continue;
+      if (store::content_hash(runtime.path, cache_) != entry.runtime_hash) continue;
+      candidate.runtime = runtime.path;
+      candidate = host::place_on(machine_, candidate);
+      if (provider_libraries_hash(candidate, cache_) == entry.provider_libraries_hash) return;
+      why = fmt::format("the provider library of {} has changed", candidate.providers[0].name);
+    }
+    throw Void(why);
+  }
+
+  void agree_on_recipe(const Candidate& candidate) const {
+    if (demands_.recipe && *demands_.recipe != candidate.recipe) {
+      throw Void("it does not agree with the recipe given");
+    }
+    engine::expect_applicable(model_, candidate);
+    constexpr double least = decide::least_tolerance_for_reduced_recipe;
+    if (demands_.tolerance.value_or(least) < least &&
+        decide::rule_for(candidate.recipe) == decide::Rule::strict) {
+      throw Void(fmt::format("its recipe reduces precision, and the tolerance given is below {:g}",
+                             least));
+    }
+  }
+
+  // Where it was, or where it would be if it had moved along with the model.
+  [[nodiscard]] os::Path find_variant(const Entry& entry, const Plan& plan) const {
+    const os::Path& then = entry.candidate.variant;
+    const os::Path moved = model_.impl().file.parent_path() /
+                           then.lexically_relative(os::Path(plan.model_path).parent_path());
+    for (const os::Path& file : {moved, then}) {
+      if (!os::stamp(file)) continue;
+      if (model::fingerprint(Model::open(file), cache_) == entry.variant_fingerprint) return file;
+    }
+    throw Void(fmt::format("its variant {} has changed or gone", then.string()));
+  }
+
+  const Model& model_;
+  const host::Machine& machine_;
+  const Demands& demands_;
+  const store::Cache& cache_;
+};
+
+}  // namespace
+
+void expect_same_variant(const Entry& entry, const store::Cache& cache) {
+  const os::Path& file = entry.candidate.variant;
+  if (file.empty() || model::fingerprint(Model::open(file), cache) == entry.variant_fingerprint)
+    return;
+  throw Error(ErrorCode::bad_model, "cannot use the variant " + file.string(),
+              "it has changed since the plan was made", "run 'ortwise tune' again");
+}
+
+Match find_plan(const Model& model, const host::Machine& machine, const Demands& demands,
+                const store::Cache& cache) {
+  if (!any_saved()) return {};
+  const std::string fingerprint = model::fingerprint(model, cache);
+  auto saved = saved_for(fingerprint, model.impl().file.string());
+  // The nearest miss comes last, and its reason is the one that is told.
+  const std::string own_id = Plan{fingerprint, {}, identity_of(machine.host)}.id();
+  std::ranges::stable_sort(saved, {}, [&](const PlanFile& item) {
+    const std::string name = item.file.filename().string();
+    return std::ranges::mismatch(name, own_id).in1 - name.begin();
+  });
+  Match match;
+  for (PlanFile& item : saved) {
+    if (!item.plan) {
+      match.why_not = fmt::format("the plan {} is ignored: {}", item.file.string(), item.problem);
+      log_once(LogLevel::warning, match.why_not, match.why_not);
+      continue;
+    }
+    const auto refuse = [&, id = item.plan->id()](const std::string& why) {
+      match.why_not = fmt::format("the plan {} is not used, because {}", id, why);
+    };
+    try {
+      return {Matcher(model, machine, demands, cache).place(std::move(*item.plan))};
+    } catch (const Void& reason) {
+      refuse(reason.what());
+    } catch (const Error& error) {
+      refuse(fmt::format("{}: {}", error.message(), error.cause()));
+    }
+  }
+  return match;
+}
+
+}  // namespace ortwise::plans

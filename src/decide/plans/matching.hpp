@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ortwise/model.hpp>
+
+#include "decide/plans/plan.hpp"
+#include "machine/host/machine.hpp"
+
+namespace ortwise::plans {
+
+/// What the caller has set, which a plan must agree with.
+struct Demands {
+  SessionSettings settings;
+  std::vector<Provider> provider_options;
+  std::optional<double> tolerance;
+  std::optional<Recipe> recipe;
+};
+
+struct Match {
+  /// With its candidates placed on this machine.
+  std::optional<Plan> plan;
+  /// If the model has a plan that cannot be used: why not.
+  std::string why_not;
+};
+
+/// Warns of any damaged plan of this model, and never throws for one.
+[[nodiscard]] Match find_plan(const Model& model, const host::Machine& machine,
+                              const Demands& demands, const store::Cache& cache);
+
+/// Throws bad_model if the entry's variant has changed since it was matched.
+void expect_same_variant(const Entry& entry, const store::Cache& cache);
+
+}  // namespace ortwise::plans

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <ortwise/candidate.hpp>
+
+#include "decide/judge/verdict.hpp"
+#include "support/base/json.hpp"
+
+namespace ortwise::plans {
+
+/// The newest format. Only a plan with a recipe needs it; see `Plan::version`.
+inline constexpr int plan_version = 2;
+/// Each is a session of its own, with its own copy of the weights.
+inline constexpr std::size_t max_hot_shapes = 4;
+
+/// What must be the same on a machine for a plan to hold there.
+struct HostIdentity {
+  std::string cpu;
+  std::string cpu_budget;
+  std::string devices;
+  std::string drivers;
+};
+
+/// A winner. It names libraries by what they hold, and never by where they lie.
+struct Entry {
+  /// Without runtime, plugins and custom-op libraries.
+  Candidate candidate;
+  std::string runtime_version;
+  std::string runtime_hash;
+  std::string provider_libraries_hash;
+  std::string variant_fingerprint;
+  decide::Verdict verdict;
+};
+
+/// The tuner's winners for one model on one kind of machine.
+struct Plan {
+  std::string model_fingerprint;
+  /// Where the model was. Used only to tell that its weights have changed, and to find a variant.
+  std::string model_path;
+  HostIdentity host;
+  std::string custom_ops_hash;
+  std::string objective;
+  double speedup = 1;
+  std::string tuned_at;
+  /// For any shape.
+  Entry general;
+  /// Each for the shapes in its candidate.
+  std::vector<Entry> hot;
+
+  /// The same for every plan of this model and host.
+  [[nodiscard]] std::string id() const;
+  /// The oldest format that can hold it, so that older releases read what they can use.
+  [[nodiscard]] int version() const;
+};
+
+[[nodiscard]] Json plan_json(const Plan& plan);
+/// Throws bad_config, naming `origin`.
+[[nodiscard]] Plan read_plan(const Json& json, const std::string& origin);
+
+/// "openvino device_type=CPU threads=2 fixed to [1,3,48,192]"
+[[nodiscard]] std::string describe(const Candidate& candidate);
+
+}  // namespace ortwise::plans

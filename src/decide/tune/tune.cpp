@@ -1,0 +1,377 @@
+#include <ortwise/tune.hpp>
+
+#include <algorithm>
+#include <ctime>
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+
+#include "decide/choice/selector.hpp"
+#include "decide/plans/files.hpp"
+#include "decide/plans/identity.hpp"
+#include "decide/tune/recipe_search.hpp"
+#include "decide/tune/results.hpp"
+#include "decide/tune/statistics.hpp"
+#include "engine/specialise.hpp"
+#include "machine/hardware/cpu.hpp"
+#include "machine/host/devices.hpp"
+#include "model/model.hpp"
+
+namespace ortwise::tuning {
+namespace {
+
+constexpr double never = std::numeric_limits<double>::infinity();
+constexpr std::size_t most_confirming_rounds = 100;
+constexpr std::size_t rounds_when_stopping = 10;
+// Fixing shapes has not been seen to make up for more than this.
+constexpr double hopeless_speedup = 0.25;
+// What Ctrl-C leaves for confirming the best so far.
+constexpr double stopping_ms = 10000;
+// From here on a round is long enough to be steady, and fewer will confirm a gain.
+constexpr double slow_round_ms = 200;
+
+void validate(const TuneOptions& how) {
+  if (how.callers < 1 || !(how.budget.count() > 0) || how.memory_limit == 0U) {
+    throw Error(ErrorCode::bad_option, "cannot tune with these options",
+                "the callers, the budget and the memory limit must all be positive",
+                "leave them at their defaults, or give positive ones");
+  }
+  plans::expect_folder_writable();
+}
+
+// No tolerance that the caller gives disqualifies what would serve without a plan.
+Options without_tolerance(Options options) {
+  options.tolerance.reset();
+  return options;
+}
+
+std::vector<Model> open_variants(const Model& model, const TuneOptions& how) {
+  std::vector<Model> variants;
+  variants.reserve(how.variants.size());
+  for (const auto& file : how.variants) variants.push_back(engine::open_variant(model, file));
+  return variants;
+}
+
+MayReduce may_reduce(const Model& model, const Options& options, const Candidate& untuned) {
+  return {options.tolerance > decide::base_tolerance(false) ||
+              decide::has_reduced_precision(model.info(), false),
+          engine::traits_of(untuned).reduces_precision ? untuned.providers.front().name : "",
+          options.tolerance.value_or(1) >= decide::least_tolerance_for_reduced_recipe};
+}
+
+class Tuner {
+ public:
+  Tuner(const Model& model, const Options& options, const TuneOptions& how)
+      : model_(model),
+        how_(how),
+        variants_(open_variants(model, how)),
+        context_(std::make_shared<decide::Context>(model, options, runtime::Extent::everything)),
+        untuned_(decide::Selector(context_, without_tolerance(options)).choose()),
+        options_(options),
+        reference_(model, context_->cpu, options_),
+        workload_(make_workload(model, options_, how, context_->request.settings, reference_)),
+        space_(context_->machine, context_->request, how,
+               may_reduce(model, options, untuned_.candidate), {model.info(), exact_passes()}),
+        lab_(model, options_, how, space_, workload_, reference_, clock_) {}
+
+  TuneResult run() {
+    start();
+    const Confirmed confirmed = confirm_afresh(find_winners());
+    TuneResult result =
+        results(lab_.candidates(), confirmed, workload_, context_->machine, how_.objective);
+    describe(result, confirmed);
+    result.plan_id = save(confirmed);
+    result.seconds = clock_.ms() / 1000;
+    return result;
+  }
+
+ private:
+  [[nodiscard]] double budget_ms() const { return how_.budget.count() * 1000; }
+
+  Recipe exact_passes() {
+    if (context_->request.recipe) return {};
+    return find_exact_passes(model_, context_->cpu, options_, how_, workload_, notes_);
+  }
+
+  [[noreturn]] void throw_untuned_failed() {
+    const decide::Verdict& verdict = *lab_.candidates()[untuned_id].verdict;
+    throw Error(ErrorCode::bad_input, "cannot tune, because the untuned choice does not run",
+                verdict.reason, "check the inputs and shapes with 'ortwise run' first");
+  }
+
+  // Its stored verdict knows nothing of this workload. If it is wrong on it, the CPU is what a
+  // session would end up on.
+  void check_untuned() {
+    if (engine::traits_of(untuned_.candidate).is_reference) return;
+    const Options terms = without_tolerance(options_);
+    decide::Trial trial(model_, untuned_.candidate, reference_, terms);
+    untuned_.verdict = trial.judge();
+    trial.finish(untuned_.verdict);
+    if (untuned_.verdict.outcome == Outcome::used || context_->request.named ||
+        decide::needs_accelerator(options_)) {
+      return;
+    }
+    untuned_ = {.candidate = context_->cpu,
+                .verdict = {.verification = {.status = Verification::Status::reference}}};
+  }
+
+  // Measures the untuned choice, which says how much time the confirmation will need.
+  void start() {
+    if (options_.verify) static_cast<void>(reference_.samples());
+    check_untuned();
+    reference_.rest();
+    lab_.begin(never, {});
+    RacedCandidate& raced = lab_.candidates()[lab_.add(untuned_.candidate)];
+    raced.verdict = untuned_.verdict;
+    raced.speedup.emplace();
+    const Stopwatch entering;
+    if (!lab_.enter(untuned_id)) throw_untuned_failed();
+    const double enter_ms = entering.ms();
+    const Stopwatch round;
+    if (!lab_.measure(untuned_id)) throw_untuned_failed();
+    const double round_ms = round.ms();
+    const double rounds = round_ms > slow_round_ms ? 12 : 20;
+    const double sides = std::ranges::any_of(workload_.loads, &Load::hot) ? 3 : 2;
+    const double needed_ms = sides * ((2 * enter_ms) + (rounds * round_ms));
+    search_ends_ms_ = budget_ms() - std::min(needed_ms, 0.4 * budget_ms());
+    const double least_ms = 2 * (enter_ms + ((rounds_for_interval + 2) * round_ms));
+    latest_ms_ = std::max(search_ends_ms_, (0.9 * budget_ms()) - least_ms);
+  }
+
+  [[nodiscard]] std::vector<Candidate> allowed_families() const {
+    std::vector<Candidate> families = space_.families();
+    std::erase_if(families, [&](const Candidate& candidate) {
+      return !host::can_drive(options_.requirement, context_->machine.host, candidate.providers[0]);
+    });
+    return families;
+  }
+
+  // The untuned choice if it is the CPU. Unset if the request rules the CPU out.
+  [[nodiscard]] std::optional<Candidate> cpu_to_rewrite() const {
+    std::vector<Candidate> list = allowed_families();
+    list.insert(list.begin(), untuned_.candidate);
+    const auto found = std::ranges::find_if(list, is_model_on_cpu);
+    return found == list.end() ? std::nullopt : std::optional(*found);
+  }
+
+  // Every release of the CPU provider gets the recipe that leads.
+  std::vector<Id> families_beside(Id leader) {
+    const Candidate leading = lab_.candidates()[leader].candidate;
+    std::vector<Id> ids;
+    // A provider that the recipe has beaten may still catch up by its options.
+    if (leader != untuned_id && !is_model_on_cpu(untuned_.candidate)) ids.push_back(untuned_id);
+    for (Candidate& candidate : allowed_families()) {
+      if (is_model_on_cpu(candidate) && is_model_on_cpu(leading)) candidate.recipe = leading.recipe;
+      const Id id = lab_.add(candidate);
+      if (std::ranges::count(ids, id) == 0) ids.push_back(id);
+    }
+    return ids;
+  }
+
+  Lineup find_winners() {
+    Id leader = untuned_id;
+    if (const std::optional<Candidate> cpu = cpu_to_rewrite()) {
+      RecipeSearch recipes{lab_,   space_,          reference_, options_, how_,
+                           clock_, search_ends_ms_, latest_ms_, notes_};
+      if (!context_->request.recipe) {
+        leader = recipes.race_kernels(*cpu, workload_.loads[0].inputs, layers_);
+      }
+      leader = recipes.race_exact_passes(*cpu, leader);
+    }
+
+    // A hot shape gets twice the general stage's time, and what one stage leaves goes to the rest.
+    double shares =
+        1 + (2 * static_cast<double>(std::ranges::count(workload_.loads, true, &Load::hot)));
+    const auto stage_end = [&](double share) {
+      const double part = share / std::exchange(shares, shares - share);
+      return clock_.ms() + (part * (search_ends_ms_ - clock_.ms()));
+    };
+    std::vector<Id> families = families_beside(leader);
+    lab_.begin(stage_end(1), how_.stop, {}, lab_.candidates()[leader].speedup->value);
+    Lineup winners{search(lab_, leader, families)};
+    cut_short_ = !lab_.has_time();
+
+    families.insert(families.begin(), winners.general);
+    for (std::size_t load = 0; load < workload_.loads.size(); ++load) {
+      winners.hot.emplace_back();
+      if (!workload_.loads[load].hot) continue;
+      lab_.begin(stage_end(2), how_.stop, load, lab_.candidates()[winners.general].speedup->value);
+      const Id best = search(lab_, winners.general, fixed_to(workload_.loads[load], families));
+      cut_short_ |= !lab_.has_time();
+      if (best == winners.general) continue;
+      winners.hot.back() = best;
+      lab_.release(best);
+    }
+    return winners;
+  }
+
+  // A provider that is wrong, or fails, with dynamic shapes may do well with fixed ones.
+  std::vector<Id> fixed_to(const Load& load, const std::vector<Id>& families) {
+    std::vector<Id> ids;
+    for (const Id id : families) {
+      const RacedCandidate& raced = lab_.candidates()[id];
+      const Outcome outcome = raced.verdict ? raced.verdict->outcome : Outcome::used;
+      if (outcome == Outcome::unavailable || outcome == Outcome::timed_out) continue;
+      if (raced.speedup && raced.speedup->value < hopeless_speedup) continue;
+      Candidate fixed = raced.candidate;
+      fixed.shapes = load.shapes;
+      const Id added = lab_.add(fixed);
+      if (std::ranges::count(ids, added) == 0) ids.push_back(added);
+    }
+    return ids;
+  }
+
+  // In new workers, so that a lucky memory layout is not confirmed along with its owner.
+  Confirmed confirm_afresh(Lineup winners) {
+    const auto is_untuned = [&] {
+      return winners.general == untuned_id &&
+             std::ranges::none_of(winners.hot, [](const auto& id) { return id.has_value(); });
+    };
+    if (!is_untuned()) lab_.release_all();
+    const double ends_ms =
+        how_.stop.stop_requested() ? std::min(budget_ms(), clock_.ms() + stopping_ms) : budget_ms();
+    lab_.begin(never, {});
+    if (!lab_.enter(untuned_id)) throw_untuned_failed();
+    if (!lab_.enter(winners.general)) winners.general = untuned_id;
+    for (auto& hot : winners.hot) {
+      if (hot && !lab_.enter(*hot)) hot.reset();
+    }
+    std::vector<double> weights;
+    weights.reserve(workload_.loads.size());
+    for (const Load& load : workload_.loads) weights.push_back(load.weight);
+    std::vector<Round> rounds;
+    for (double last_ms = 0; rounds.empty() || clock_.ms() + last_ms < ends_ms;) {
+      if (rounds.size() == most_confirming_rounds) break;
+      if (how_.stop.stop_requested() && rounds.size() >= rounds_when_stopping) break;
+      if (!rounds.empty() && confirm(untuned_id, winners, weights, rounds).settled) break;
+      if (how_.progress) how_.progress(std::min(1.0, clock_.ms() / budget_ms()), "confirming");
+      const Stopwatch watch;
+      rounds.push_back(read_round(winners, rounds.size()));
+      last_ms = watch.ms();
+    }
+    too_few_rounds_ = !is_untuned() && rounds.size() < rounds_for_interval;
+    release(winners);
+    return confirm(untuned_id, winners, weights, rounds);
+  }
+
+  // A winner that does not survive it is struck from the lineup.
+  void release(Lineup& winners) {
+    lab_.release_all();
+    const auto is_out = [&](Id id) { return !lab_.candidates()[id].in_running(); };
+    if (is_out(untuned_id)) throw_untuned_failed();
+    if (is_out(winners.general)) winners.general = untuned_id;
+    for (auto& hot : winners.hot) {
+      if (hot && is_out(*hot)) hot.reset();
+    }
+  }
+
+  // A winner that fails now is struck from the lineup.
+  Round read_round(Lineup& winners, std::size_t number) {
+    Round round;
+    for (std::size_t load = 0; load < workload_.loads.size(); ++load) {
+      std::vector<Id> order{untuned_id};
+      if (winners.general != untuned_id) order.push_back(winners.general);
+      if (winners.hot[load]) order.push_back(*winners.hot[load]);
+      std::ranges::rotate(order,
+                          order.begin() + static_cast<std::ptrdiff_t>(number % order.size()));
+      std::map<Id, std::optional<Reading>> readings;
+      for (const Id id : order) readings[id] = lab_.read(id, load);
+      if (!readings[untuned_id]) throw_untuned_failed();
+      if (!readings[winners.general]) winners.general = untuned_id;
+      if (!readings[winners.for_load(load)]) winners.hot[load].reset();
+      round.untuned.push_back(*readings[untuned_id]);
+      round.general.push_back(*readings[winners.general]);
+      round.hot.push_back(*readings[winners.for_load(load)]);
+    }
+    return round;
+  }
+
+  void describe(TuneResult& result, const Confirmed& confirmed) {
+    const plans::HostIdentity host = plans::identity_of(context_->machine.host);
+    result.model = model_.impl().display_name;
+    CpuBudget cpu;
+    hardware::name_cpu(hardware::Root::live(), cpu);
+    result.machine = fmt::format("{}, {}{}", cpu.model, host.cpu_budget,
+                                 host.devices.empty() ? "" : ", " + host.devices);
+    result.tolerance = options_.tolerance.value_or(
+        std::max(decide::base_tolerance(false), untuned_.verdict.tolerance));
+    if (how_.objective == Objective::memory) {
+      result.baseline_bytes = static_cast<std::uint64_t>(confirmed.untuned.cost);
+      result.best_bytes = static_cast<std::uint64_t>(confirmed.best.cost);
+    }
+    result.notes = notes_;
+    result.layers = layers_;
+    const auto note = [&](bool applies, const char* text) {
+      if (applies) result.notes.emplace_back(text);
+    };
+    const bool real =
+        options_.verify && std::ranges::any_of(reference_.samples(), &decide::Sample::real);
+    if (real) result.basis = Verification::Basis::real;
+    note(!options_.verify, "answers were not checked");
+    note(options_.verify && !real,
+         "accuracy was judged on generated inputs only, so the first real calls will be checked "
+         "too");
+    note(workload_.guessed_shapes,
+         "the shapes were guessed; real inputs or shapes give a better plan");
+    note(how_.stop.stop_requested(), "it was stopped early, and kept the best so far");
+    note(cut_short_ && !how_.stop.stop_requested(), "the budget ran out before the search did");
+    note(too_few_rounds_,
+         "there was no time to confirm a gain, so any earlier plan stays; raise the budget");
+    note(context_->request.named,
+         "the plan is used only by sessions that name no provider, fallback or policy");
+  }
+
+  std::string save(const Confirmed& confirmed) {
+    const host::Machine& machine = context_->machine;
+    const store::Cache& cache = context_->cache;
+    const auto entry = [&](Id id) {
+      return plans::make_entry(lab_.candidates()[id].candidate, *lab_.candidates()[id].verdict,
+                               machine, cache);
+    };
+    plans::Plan plan{
+        .model_fingerprint = model::fingerprint(model_, cache),
+        .model_path = model_.impl().file.string(),
+        .host = plans::identity_of(machine.host),
+        .custom_ops_hash = plans::custom_ops_hash(context_->request.settings, cache),
+        .objective = std::string(to_string(how_.objective)),
+        .speedup = confirmed.speedup.value,
+        .tuned_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
+        .general = entry(confirmed.lineup.general)};
+    for (const auto& hot : confirmed.lineup.hot) {
+      if (hot) plan.hot.push_back(entry(*hot));
+    }
+    model::expect_unchanged(model_);
+    std::ranges::for_each(variants_, model::expect_unchanged);
+    // Having had no time to confirm anything is no reason to lose an earlier plan.
+    if (!too_few_rounds_ || !context_->find_plan().plan) plans::save(plan);
+    return plan.id();
+  }
+
+  Stopwatch clock_;
+  Model model_;
+  const TuneOptions& how_;
+  std::vector<Model> variants_;
+  std::shared_ptr<decide::Context> context_;
+  decide::Selected untuned_;
+  Options options_;
+  decide::Reference reference_;
+  Workload workload_;
+  std::vector<std::string> notes_;
+  std::vector<Layer> layers_;
+  Space space_;
+  WorkerLab lab_;
+
+  double search_ends_ms_ = 0;
+  double latest_ms_ = 0;
+  bool cut_short_ = false;
+  bool too_few_rounds_ = false;
+};
+
+}  // namespace
+}  // namespace ortwise::tuning
+
+ortwise::TuneResult ortwise::tune(const Model& model, const Options& options,
+                                  const TuneOptions& how) {
+  tuning::validate(how);
+  return tuning::Tuner(model, options, how).run();
+}

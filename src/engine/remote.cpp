@@ -1,0 +1,206 @@
+#include "engine/remote.hpp"
+
+#include <fmt/core.h>
+
+#include <ortwise/error.hpp>
+
+#include "engine/engine.hpp"
+#include "engine/jobs.hpp"
+#include "engine/placement_json.hpp"
+#include "engine/recipes.hpp"
+#include "graph/recipe.hpp"
+#include "machine/providers/json.hpp"
+#include "machine/runtime/vendor_libraries.hpp"
+#include "model/model.hpp"
+#include "support/base/log.hpp"
+#include "support/base/statistics.hpp"
+#include "support/base/stopwatch.hpp"
+#include "support/base/tensors.hpp"
+#include "support/base/timing.hpp"
+#include "support/os/system.hpp"
+#include "support/worker/client.hpp"
+
+namespace ortwise::engine {
+namespace {
+
+using worker::Message;
+using Held = std::shared_ptr<engine::Engine>;
+
+Message pack(const Inputs& inputs) {
+  Message message{{{"names", Json::array()}}};
+  for (const Input& input : inputs) {
+    message.fields["names"].push_back(input.name);
+    message.values.push_back(input.value);
+  }
+  return message;
+}
+
+Inputs unpack(const Message& message) {
+  Inputs inputs;
+  for (const Json& name : message.fields.at("names")) {
+    inputs.push_back({name, message.values.at(inputs.size())});
+  }
+  return inputs;
+}
+
+Message exact_passes_job(const Message& request) {
+  const Recipe passes = engine::exact_passes_for(unpack_model(request), unpack_candidate(request));
+  return {graph::recipe_json(passes)};
+}
+
+Message open_job(Held& engine, const Message& request) {
+  engine.reset();
+  runtime::preload(request.fields.at("preload"));
+  engine = std::make_shared<engine::Engine>(unpack_model(request), unpack_candidate(request),
+                                            store::Cache(request.fields.at("cache")),
+                                            engine::Engine::Record::placement);
+  return {placement_json(engine->placement())};
+}
+
+Message run_job(Held& engine, const Message& request) {
+  const Inputs inputs = unpack(request);
+  const Stopwatch watch;
+  const Outputs outputs = engine->run(inputs);
+  return {{{"ms", watch.ms()}, {"peak_bytes", os::peak_memory_bytes()}},
+          *TensorAccess::values(outputs)};
+}
+
+Message time_job(Held& engine, const Message& request) {
+  const Inputs inputs = unpack(request);
+  const int callers = request.fields.at("callers");
+  const Stopwatch watch;
+  const auto times = time_calls([&] { engine->run(inputs); }, callers, request.fields.at("ms"));
+  const double ms = callers == 1 ? median(times) : watch.ms() / static_cast<double>(times.size());
+  // A pool that spins on would slow whoever is timed next.
+  os::wait_until_idle();
+  return {{{"ms", ms}}};
+}
+
+// Some providers write their compile caches only when the session is released.
+Message close_job(Held& engine, const Message& /*request*/) {
+  engine.reset();
+  return {};
+}
+
+}  // namespace
+
+Model unpack_model(const Message& request) {
+  const auto file = request.fields.at("file").get<os::Path>();
+  if (!file.empty()) return Model::open(file);
+  const auto bytes = request.values.back().tensor().bytes();
+  return Model::from_bytes(
+      {bytes.begin(), bytes.end()}, request.fields.at("data_folder"),
+      request.fields.at("storable").get<bool>() ? CacheWeights::yes : CacheWeights::no);
+}
+
+Candidate unpack_candidate(const Message& request) {
+  return providers::read_candidate(request.fields.at("candidate"), "the job");
+}
+
+worker::Jobs engine_jobs() {
+  const auto with_engine = [engine = std::make_shared<Held>()](auto job) {
+    return [engine, job](const Message& request) { return job(*engine, request); };
+  };
+  return {{"open", with_engine(open_job)},
+          {"run", with_engine(run_job)},
+          {"time", with_engine(time_job)},
+          {"close", with_engine(close_job)},
+          {"exact_passes", exact_passes_job}};
+}
+
+RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit)
+    : RemoteEngine(options, memory_limit, {}) {}
+
+RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit, OtherJobs jobs)
+    : options_(options), memory_limit_(memory_limit) {
+  jobs.merge(engine_jobs());
+  worker_ = std::make_unique<worker::Client>(std::move(jobs));
+}
+
+RemoteEngine::~RemoteEngine() {
+  try {
+    worker_->call("close", {}, {.time = std::chrono::seconds(10)});
+  } catch (const std::exception& error) {
+    log(LogLevel::debug, error.what());
+  }
+}
+
+const std::string& RemoteEngine::why_local() const { return worker_->why_local(); }
+
+std::uint64_t RemoteEngine::resident_bytes() const { return worker_->resident_bytes(); }
+
+void RemoteEngine::limit(std::function<bool()> give_up, std::uint64_t memory_limit) {
+  give_up_ = std::move(give_up);
+  memory_limit_ = memory_limit;
+}
+
+worker::Limits RemoteEngine::limits(std::chrono::milliseconds time, const char* doing) const {
+  const auto progress = [this, doing](int seconds) {
+    const std::string text = fmt::format("{} is {} ({} s)", provider_, doing, seconds);
+    if (options_.progress) options_.progress(text);
+    if (seconds % 10 == 1) log(LogLevel::info, text);
+  };
+  const auto give_up = [this] {
+    return options_.stop.stop_requested() || (give_up_ && give_up_());
+  };
+  return {time, memory_limit_, progress, give_up};
+}
+
+Message RemoteEngine::call_with(const char* job, const Model& model, const Candidate& candidate,
+                                Message request, const char* doing) {
+  provider_ = candidate.providers.at(0).name;
+  const Model::Impl& source = model.impl();
+  request.fields.update({{"file", source.file},
+                         {"data_folder", source.data_folder},
+                         {"storable", model::may_be_stored(model)},
+                         {"candidate", providers::candidate_json(candidate)},
+                         {"preload", runtime::loaded_vendor_libraries()}});
+  if (source.file.empty()) {
+    const auto size = static_cast<std::int64_t>(source.bytes.size());
+    request.values.emplace_back(Tensor::view(DType::uint8, source.bytes, {size}));
+  }
+  const auto limit = limits(options_.compile_limit, doing);
+  // The worker reads the file anew, so whatever it says may be about another model.
+  model::expect_unchanged(model);
+  Message reply = worker_->call(job, std::move(request), limit);
+  model::expect_unchanged(model);
+  return reply;
+}
+
+Placement RemoteEngine::open(const Model& model, const Candidate& candidate, bool use_cache) {
+  compiles_ = engine::traits_of(candidate).compiles;
+  shapes_seen_.clear();
+  first_sight_ms_.clear();
+  return read_placement(
+      call_with("open", model, candidate, {Json{{"cache", use_cache}}}, "compiling the model")
+          .fields);
+}
+
+Recipe RemoteEngine::exact_passes(const Model& model, const Candidate& candidate) {
+  const Message reply = call_with("exact_passes", model, candidate, {}, "looking at the graph");
+  return graph::read_recipe(reply.fields, "the worker's reply");
+}
+
+// Never cut short: being out of time does not make a release safe.
+void RemoteEngine::close() { worker_->call("close", {}, {.time = options_.run_limit}); }
+
+RemoteEngine::Result RemoteEngine::run(const Inputs& inputs) {
+  const bool is_new = shapes_seen_.insert(shapes_text(inputs)).second;
+  const bool may_compile = compiles_ && is_new;
+  Message reply =
+      worker_->call("run", pack(inputs),
+                    may_compile ? limits(options_.compile_limit, "compiling for a shape")
+                                : limits(options_.run_limit, "running a sample"));
+  if (is_new && shapes_seen_.size() > 1) first_sight_ms_[shapes_text(inputs)] = reply.fields["ms"];
+  return {std::move(reply.values), reply.fields.at("ms"), reply.fields.at("peak_bytes")};
+}
+
+double RemoteEngine::time(const Inputs& inputs, double ms, int callers) {
+  Message request = pack(inputs);
+  request.fields["ms"] = ms;
+  request.fields["callers"] = callers;
+  return worker_->call("time", std::move(request), limits(options_.run_limit, "being timed"))
+      .fields.at("ms");
+}
+
+}  // namespace ortwise::engine

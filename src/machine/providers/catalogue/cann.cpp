@@ -1,0 +1,50 @@
+#include "machine/providers/append_api.hpp"
+#include "machine/providers/remedies.hpp"
+#include "machine/providers/table.hpp"
+
+namespace ortwise::providers {
+namespace {
+
+std::string start_remedy(const std::string& cause) {
+  if (!mentions(cause, {"libascend", "libacl_", "libge_", "libfmk_"})) return general_remedy(cause);
+  return "install the Ascend driver and the CANN toolkit, and source the toolkit's set_env.sh";
+}
+
+void append(const Append& call) {
+  const OrtApi& api = call.runtime.api();
+  append_by_object(call, api.CreateCANNProviderOptions, api.UpdateCANNProviderOptions,
+                   api.SessionOptionsAppendExecutionProvider_CANN, api.ReleaseCANNProviderOptions);
+}
+
+// It computes in fp16 unless told otherwise.
+bool reduces_precision(const OrtOptions& options) {
+  const std::string mode = value_of(options, "precision_mode");
+  return mode != "force_fp32" && mode != "must_keep_origin_dtype";
+}
+
+}  // namespace
+
+ProviderSpec cann_spec() {
+  return {
+      .token = "cann",
+      .label = "CANN",
+      .ort_name = "CANNExecutionProvider",
+      .platforms = {"linux"},
+      .install = "run 'ortwise runtimes install cann' (the onnxruntime-cann package)",
+      .start_remedy = start_remedy,
+      .options =
+          {
+              device_id(),
+              bytes("npu_mem_limit", "npu_mem_limit", "the most bytes that the arena may hold"),
+              arena_extend_strategy(),
+          },
+      .other_keys = {"precision_mode", "op_select_impl_mode", "optypelist_for_implmode"},
+      .other_switches = {"enable_cann_graph", "dump_graphs", "dump_om_model"},
+      .append = append,
+      .uses_bridge = true,
+      .reduces_precision = reduces_precision,
+      .safer = {{"precision_mode", "force_fp32"}},
+  };
+}
+
+}  // namespace ortwise::providers

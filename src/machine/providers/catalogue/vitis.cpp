@@ -1,0 +1,27 @@
+#include "machine/providers/append_api.hpp"
+
+namespace ortwise::providers {
+namespace {
+
+void append(const Append& call) {
+  append_by_arrays(call, call.runtime.api().SessionOptionsAppendExecutionProvider_VitisAI);
+}
+
+}  // namespace
+
+ProviderSpec vitis_spec() {
+  return {
+      .token = "vitis",
+      .label = "Vitis",
+      .ort_name = "VitisAIExecutionProvider",
+      .aliases = {"vitisai"},
+      .platforms = {"linux", "windows"},
+      .install = "install AMD's Ryzen AI or Vitis AI software, then run 'ortwise runtimes add DIR'",
+      .append = append,
+      .uses_bridge = true,
+      // The NPU runs fp32 models in bf16.
+      .reduces_precision = [](const OrtOptions&) { return true; },
+  };
+}
+
+}  // namespace ortwise::providers

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "support/formats/numpy.hpp"
+
+namespace ortwise::formats {
+
+/// The arrays in a zip archive, in its order. Throws Unreadable.
+[[nodiscard]] NamedTensors decode_npz(std::string_view bytes);
+
+}  // namespace ortwise::formats
