@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 
 #include "decide/choice/context.hpp"
-#include "decide/judge/trial.hpp"
+#include "decide/judge/judge.hpp"
 #include "decide/plans/plan.hpp"
 #include "decide/tune/space.hpp"
 #include "engine/engine.hpp"
@@ -77,7 +77,7 @@ Candidate sweep(const Model& model, const Case& item, Options options, std::size
   std::vector<Side> sides{anchor};
   for (const auto& [cost, candidate] : by_cost) {
     if (best.size() > finalists) break;
-    if (decide::Trial(model, candidate, reference, options).judge().outcome != Outcome::used)
+    if (decide::judge(candidate, reference, options, {.afresh = true}).outcome != Outcome::used)
       continue;
     best.push_back(candidate);
     sides.push_back(engine_side(model, candidate, inputs));

@@ -7,7 +7,7 @@ SANITIZED_LAYERS ?= base;os;formats;store;worker;model;kernels;graph;runtime;eng
 SANITIZED_TESTS ?= base os formats worker model kernels graph judge session
 # docs/reliability.md gives the reasons.
 UNFIT_FOR_ASAN := RealSelection.AModelFromBytes|TheRealOpenVino|RealSoftwareVulkan|MayForkWhile
-SLOW_UNDER_ASAN := WebGpu|/oldest|^Fork|^Serving|^Load.(OnTheReal|Runs)
+SLOW_UNDER_ASAN := WebGpu|/oldest|^Fork|^Serving|^Supervising|HoldsItsModel|^Load.(OnTheReal|Runs)
 
 .PHONY: faults load load-threads load-memory sanitize sanitize-all
 
@@ -26,7 +26,7 @@ endef
 faults: export FAULT_ROUNDS := $(FAULT_ROUNDS)
 faults: export FAULT_SEED := $(FAULT_SEED)
 faults: everything
-	build/bin/test_session --gtest_filter='Fork.*:Hosts.*:Replacing.*'
+	build/bin/test_session --gtest_filter='Fork.*:Hosts.*:Replacing.*:Supervising.*'
 	$(PYTHON) -m pytest -q tests/cli/test_survival.py
 
 load: load-threads load-memory

@@ -123,6 +123,7 @@ ALL: dict[str, Fetcher] = {
         "rapidocr==3.10.0",
         {"det.onnx": "*det*.onnx", "rec.onnx": "*rec*.onnx", "cls.onnx": "*cls*.onnx"},
     ),
+    "extensions": partial(wheel, "onnxruntime-extensions==0.15.2"),
     "applications": partial(wheels, pinned("applications.txt")),
 }
 

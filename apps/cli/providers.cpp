@@ -4,7 +4,8 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "decide/choice/request.hpp"
-#include "decide/judge/causes.hpp"
+#include "decide/judge/verdict.hpp"
+#include "engine/remote.hpp"
 #include "graph/one_node.hpp"
 #include "machine/host/machine.hpp"
 #include "machine/providers/catalogue.hpp"
@@ -49,12 +50,14 @@ Status status_of(const ProviderSpec& spec, const host::Machine& machine) {
     status.reason = error.cause();
     status.remedy = error.remedy();
     if (status.listed) {
-      const decide::Verdict verdict = decide::verdict_on(error, candidate);
+      decide::Verdict verdict;
+      verdict.reject(error, candidate);
       status.reason = verdict.reason;
       status.remedy = verdict.remedy;
     }
   } catch (const worker::Lost& lost) {
-    const decide::Verdict verdict = decide::verdict_on(lost, candidate);
+    decide::Verdict verdict;
+    verdict.reject(lost, candidate);
     status.reason = verdict.reason;
     status.remedy = verdict.remedy;
   }

@@ -1,8 +1,8 @@
 #include "decide/tune/layer_survey.hpp"
-#include "engine/jobs.hpp"
+#include "engine/remote.hpp"
 #include "machine/host/drivers.hpp"
 #include "machine/host/plugins.hpp"
-#include "machine/host/vetting.hpp"
+#include "machine/runtime/discovery.hpp"
 #include "support/worker/client.hpp"
 
 int main() {
@@ -10,6 +10,6 @@ int main() {
   jobs.merge(ortwise::tuning::survey_jobs());
   jobs[ortwise::host::list_plugin_job] = ortwise::host::list_plugin;
   jobs[ortwise::host::ask_driver_job] = ortwise::host::answer_for_driver;
-  jobs[ortwise::host::load_runtime_job] = ortwise::host::load_runtime_here;
+  jobs[ortwise::runtime::describe_job] = ortwise::runtime::describe_here;
   return ortwise::worker::serve(std::move(jobs));
 }

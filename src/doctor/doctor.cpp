@@ -10,7 +10,6 @@
 #include "doctor/model_checks.hpp"
 #include "machine/hardware/devices.hpp"
 #include "machine/host/devices.hpp"
-#include "machine/host/vetting.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "support/base/text.hpp"
 
@@ -33,10 +32,10 @@ decide::Request request_despite_variables(Options& options, Findings& variables)
   }
 }
 
-// A model is examined as a session would, which loads every runtime and relies on the CPU.
-bool can_examine_a_model(const Probed& probed, const Findings& findings) {
+// A model is examined as a session would, which loads the first runtime and relies on the CPU.
+bool can_examine_a_model(const Probed& probed, const host::Machine& machine) {
   return probed.started.contains(providers::cpu().token) &&
-         std::ranges::count(findings, "runtime-crashes", &Finding::code) == 0;
+         std::ranges::none_of(machine.inventory.rejected, &runtime::Rejected::ends_sessions);
 }
 
 }  // namespace
@@ -49,7 +48,9 @@ Findings examine(const Options& options, const hardware::Root& root, const Model
               .request = request_despite_variables(usable, variables),
               .cache = store::Cache(options.cache),
               .root = root};
-  setup.machine = host::vetted_machine(options, setup.cache);
+  constexpr auto extent = runtime::Extent::distrust_all;
+  setup.machine = host::machine_with(
+      runtime::discover(options.runtime, setup.cache, extent, options.stop), setup.cache, extent);
   std::vector<std::string> doubts =
       host::find_devices(setup.machine.host, host::Depth::everything, setup.cache);
   setup.host = setup.machine.host;
@@ -71,7 +72,7 @@ Findings examine(const Options& options, const hardware::Root& root, const Model
   append(findings, check_store(setup));
   append(findings, check_cpu(setup));
   apply_demands(setup, probed.working, findings);
-  if (model != nullptr && can_examine_a_model(probed, findings)) {
+  if (model != nullptr && can_examine_a_model(probed, setup.machine)) {
     append(findings, check_model(*model, usable, probed.started, reduce_to));
   }
   // A trial that was stopped looks like one that timed out.

@@ -6,43 +6,32 @@
 #include <fmt/core.h>
 
 #include "doctor/model/checks.hpp"
+#include "engine/configuration.hpp"
 #include "machine/host/devices.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "model/inputs.hpp"
 #include "support/base/log.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks {
 namespace {
 
 using namespace with_model;
 
-struct Entrant {
-  Candidate candidate;
-  /// Why a session would not try it; empty if it would.
-  std::string passed_over;
-};
-
 bool compiles_for_minutes(const std::string& token) {
   return token == "tensorrt" || token == "nvrtx";
 }
 
-// What a session would try and, unless providers were named, the others that are installed.
-std::vector<Entrant> entrants(const decide::Context& context) {
+// The providers that are installed and that the policy passes over, each with its reason.
+std::vector<Choice> passed_over(const decide::Context& context, const Proposal& proposal) {
   const Host& host = context.machine.host;
-  const Proposal proposal = context.proposal();
-  std::vector<Entrant> list;
-  for (const Choice& choice : proposal.chain) {
-    if (!std::ranges::all_of(choice.candidate.providers, providers::is_cpu)) {
-      list.push_back({choice.candidate});
-    }
-  }
-  if (context.request.source != Source::policy) return list;
+  std::vector<Choice> list;
   for (const auto* spec : providers::catalogue()) {
-    const auto leads = [&](const Entrant& entrant) {
-      return entrant.candidate.providers.front().name == spec->token;
+    const auto leads = [&](const Choice& choice) {
+      return choice.candidate.providers.front().name == spec->token;
     };
     if (spec == &providers::cpu() || spec->remote || !providers::offered_by(*spec, host) ||
-        std::ranges::any_of(list, leads)) {
+        std::ranges::any_of(proposal.chain, leads)) {
       continue;
     }
     const auto skipped = std::ranges::find(proposal.skipped, spec->token, &Skipped::provider);
@@ -69,11 +58,45 @@ class Examination {
       if (finding->severity == Severity::error) return {*finding};
       findings_.push_back(std::move(*finding));
     }
+    examine_plan();
     examine_all();
     return std::move(findings_);
   }
 
  private:
+  void examine_plan() {
+    const auto [plan, why_not] = context_.find_plan();
+    if (!why_not.empty()) {
+      findings_.push_back({.severity = Severity::warning,
+                           .code = "plan-not-used",
+                           .summary = "the model has a plan, and sessions run without it",
+                           .evidence = {printable(why_not)},
+                           .remedy = "run 'ortwise tune' again, or 'ortwise plans remove'"});
+    }
+    if (!plan) return;
+    Finding finding{.code = "plan-used",
+                    .summary = "sessions run the model by the plan " + plan->id()};
+    std::vector entries{plan->general};
+    entries.insert(entries.end(), plan->hot.begin(), plan->hot.end());
+    for (const plans::Entry& entry : entries) {
+      const std::string description = printable(plans::describe(entry.candidate));
+      const std::size_t first = findings_.size();
+      const bool works =
+          engine::traits_of(entry.candidate).is_reference || examine(entry.candidate, {}, &entry);
+      for (Finding& about_it : std::span(findings_).subspan(first)) {
+        about_it.evidence.push_back("this is the plan's " + description);
+      }
+      planned_.push_back(entry.candidate);
+      finding.evidence.push_back(description + (works ? "" : ", which does not pass"));
+      if (works) continue;
+      finding.severity = Severity::warning;
+      finding.code = "plan-not-used";
+      finding.summary = fmt::format("sessions pass over what fails in the plan {}", plan->id());
+      finding.remedy = "run 'ortwise tune' again, with inputs that show the fault";
+    }
+    findings_.push_back(std::move(finding));
+  }
+
   // A fallback list or a requirement needs only one provider, and so fails only when all do.
   void examine_all() {
     const decide::Request& request = context_.request;
@@ -81,14 +104,22 @@ class Examination {
         !decide::needs_accelerator(options_) &&
         (request.source == Source::policy || std::ranges::any_of(request.list, providers::is_cpu));
     std::set<std::string> needed;
-    for (const Entrant& entrant : entrants(context_)) {
-      const Provider& lead = entrant.candidate.providers.front();
-      const bool works = examine(entrant);
-      if (entrant.passed_over.empty() &&
-          host::can_drive(options_.requirement, context_.machine.host, lead, context_.cache)) {
+    const Proposal proposal = context_.proposal();
+    for (const Choice& choice : proposal.chain) {
+      if (engine::traits_of(choice.candidate).is_reference) continue;
+      const Provider& lead = choice.candidate.providers.front();
+      const bool works = examine(choice.candidate);
+      if (host::can_drive(options_.requirement, context_.machine.host, lead, context_.cache)) {
         served |= works;
         needed.insert(lead.name);
       }
+    }
+    for (const Choice& other : request.source == Source::policy ? passed_over(context_, proposal)
+                                                                : std::vector<Choice>()) {
+      const auto has_it = [&](const Candidate& planned) {
+        return planned.providers.front().name == other.candidate.providers.front().name;
+      };
+      if (std::ranges::none_of(planned_, has_it)) examine(other.candidate, other.reason);
     }
     if (served || request.source == Source::explicit_list) return;
     for (Finding& finding : findings_) {
@@ -98,25 +129,28 @@ class Examination {
     }
   }
 
-  // True if it could serve.
-  bool examine(const Entrant& entrant) {
+  // True if it could serve. `why_not_chosen` is empty if a session would try it.
+  bool examine(const Candidate& candidate, const std::string& why_not_chosen = {},
+               const plans::Entry* planned = nullptr) {
     const auto starts = [&](const Provider& provider) { return started_.contains(provider.name); };
-    if (!std::ranges::all_of(entrant.candidate.providers, starts)) return false;
+    if (!std::ranges::all_of(candidate.providers, starts)) return false;
     const bool strict = context_.request.source == Source::explicit_list;
-    JudgedCandidate judged{
-        .context = context_,
-        .options = options_,
-        .reference = reference_,
-        .failure = strict ? Severity::error : Severity::warning,
-        .hindrance = entrant.passed_over.empty() ? Severity::warning : Severity::info};
+    JudgedCandidate judged{.context = context_,
+                           .options = options_,
+                           .reference = reference_,
+                           .failure = strict ? Severity::error : Severity::warning,
+                           .hindrance = why_not_chosen.empty() && planned == nullptr
+                                            ? Severity::warning
+                                            : Severity::info,
+                           .planned = planned};
     try {
-      judged.candidate = host::place_on(context_.machine, entrant.candidate);
+      judged.candidate = host::place_on(context_.machine, candidate);
     } catch (const Error& error) {
       log(LogLevel::debug, error.what());
       return false;
     }
-    if (!entrant.passed_over.empty() && compiles_for_minutes(judged.token())) {
-      findings_.push_back(not_chosen(judged, entrant));
+    if (!why_not_chosen.empty() && compiles_for_minutes(judged.token())) {
+      findings_.push_back(not_chosen(judged, why_not_chosen));
       return false;
     }
     const RuntimeInfo runtime = host::runtime_of(context_.machine, judged.candidate);
@@ -124,36 +158,30 @@ class Examination {
       findings_.push_back(std::move(*finding));
       return false;
     }
-    judged.verdict = judge(judged.candidate);
+    // Afresh, since the user may have mended something that no identity covers.
+    decide::Terms terms =
+        planned != nullptr ? plans::terms_of(*planned) : decide::Terms{.timed = true};
+    terms.afresh = true;
+    judged.verdict = decide::judge(judged.candidate, reference_, options_, terms);
+    // It has been seen to start, whatever its message suggests.
+    if (judged.verdict.outcome == Outcome::unavailable) judged.verdict.outcome = Outcome::failed;
     check_outcome(judged, findings_);
     check_answers(judged, reduce_to_, findings_);
-    check_placement(judged, findings_);
+    if (!engine::traits_of(candidate).cpu_only) check_placement(judged, findings_);
+    if (planned != nullptr) return judged.works();
     check_speed(judged, findings_);
     check_quantisation(judged, findings_);
     check_shapes(judged, findings_);
-    if (judged.works() && !entrant.passed_over.empty()) {
-      findings_.push_back(not_chosen(judged, entrant));
-    }
+    if (judged.works() && !why_not_chosen.empty())
+      findings_.push_back(not_chosen(judged, why_not_chosen));
     return judged.works();
   }
 
-  // Stored verdicts are not read, since the user may have mended something since.
-  decide::Verdict judge(const Candidate& candidate) {
-    decide::Trial trial(context_.model, candidate, reference_, options_);
-    decide::Verdict verdict = trial.judge();
-    if (options_.verify)
-      decide::apply_conviction(context_.model, candidate, context_.cache, verdict);
-    if (verdict.outcome == Outcome::used) trial.measure(verdict);
-    // It has been seen to start, whatever its message suggests.
-    if (verdict.outcome == Outcome::unavailable) verdict.outcome = Outcome::failed;
-    return verdict;
-  }
-
-  static Finding not_chosen(const JudgedCandidate& judged, const Entrant& entrant) {
+  static Finding not_chosen(const JudgedCandidate& judged, const std::string& reason) {
     return {.code = "not-chosen",
             .provider = judged.token(),
             .summary = fmt::format("the policy passes {} over for this model", judged.token()),
-            .evidence = {entrant.passed_over},
+            .evidence = {reason},
             .remedy = fmt::format("add --provider {} to use it, or let 'ortwise tune' measure it",
                                   judged.token())};
   }
@@ -163,6 +191,7 @@ class Examination {
   const std::set<std::string>& started_;
   const os::Path& reduce_to_;
   decide::Reference reference_;
+  std::vector<Candidate> planned_;
   Findings findings_;
 };
 

@@ -5,8 +5,7 @@
 
 #include <ortwise/error.hpp>
 
-#include "decide/choice/reference.hpp"
-#include "decide/judge/trial.hpp"
+#include "decide/judge/judge.hpp"
 #include "doctor/checks.hpp"
 #include "graph/one_node.hpp"
 #include "machine/diagnose/provider.hpp"
@@ -53,7 +52,7 @@ Probe probe(const Candidate& candidate, const Options& given) {
   } catch (const Error& error) {
     result.error = error;
   } catch (const worker::Lost& lost) {
-    result.lost = decide::verdict_on(lost);
+    result.lost.emplace().reject(lost);
   }
   return result;
 }

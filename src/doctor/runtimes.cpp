@@ -8,7 +8,6 @@
 #include "doctor/checks.hpp"
 #include "machine/diagnose/libraries.hpp"
 #include "machine/diagnose/wording.hpp"
-#include "machine/host/vetting.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "machine/runtime/registry.hpp"
 #include "support/base/text.hpp"
@@ -38,10 +37,11 @@ Findings why_rejected(const runtime::Rejected& file, const runtime::Inventory& i
   const runtime::Place* place = place_of(file.path, inventory);
   const std::string title =
       file.path.string() + (place == nullptr ? "" : " (" + place->found_by + ")");
-  if (file.reason.starts_with(host::lost_in_loading)) {
-    return {{.severity = Severity::error,
+  if (file.reason.starts_with(runtime::lost_in_loading)) {
+    return {{.severity = file.ends_sessions ? Severity::error : Severity::warning,
              .code = "runtime-crashes",
-             .summary = title + " will end or hang the application",
+             .summary = title + (file.ends_sessions ? " will end or hang the application"
+                                                    : " is not used: it crashes or hangs"),
              .evidence = {file.reason},
              .remedy = "replace it with a whole copy that is built for this CPU, or " +
                        how_to_drop(place)}};

@@ -2,20 +2,12 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-#include <nlohmann/json.hpp>
-
 #include <ortwise/error.hpp>
 
 #include "engine/cpu_allocator.hpp"
 #include "kernels/operators.hpp"
-#include "machine/hardware/cpu.hpp"
-#include "machine/hardware/devices.hpp"
 #include "machine/providers/catalogue.hpp"
-#include "machine/providers/json.hpp"
 #include "machine/providers/options.hpp"
-#include "model/model.hpp"
-#include "support/base/text.hpp"
 
 namespace ortwise::engine {
 namespace {
@@ -74,13 +66,6 @@ void apply(const runtime::Runtime& runtime, OrtSessionOptions* options,
   }
 }
 
-// Without the inode, which differs between containers of one image.
-std::string stamp_text(const os::Path& file) {
-  std::error_code ignored;
-  return fmt::format("{} {} {}\n", file.string(), file_size(file, ignored),
-                     last_write_time(file, ignored).time_since_epoch().count());
-}
-
 }  // namespace
 
 Traits traits_of(const Candidate& candidate) {
@@ -110,27 +95,6 @@ SessionSettings effective_settings(const Candidate& candidate) {
     }
   }
   return settings;
-}
-
-std::string libraries_identity(const Candidate& candidate) {
-  std::string text = stamp_text(candidate.runtime) + stamp_text(candidate.variant);
-  for (const auto& [token, plugin] : candidate.plugins) text += stamp_text(plugin);
-  for (const os::Path& file : candidate.settings.custom_op_libraries) text += stamp_text(file);
-  return text;
-}
-
-std::string recipe_identity(const Recipe& recipe) {
-  if (recipe.empty()) return {};
-  return join({dump_json(providers::candidate_json({.recipe = recipe})),
-               std::string(kernels::instruction_set()), ORTWISE_VERSION},
-              "\n");
-}
-
-std::string identity(const Model& model, const Candidate& candidate, const store::Cache& cache) {
-  return join({model::fingerprint(model, cache), dump_json(providers::candidate_json(candidate)),
-               libraries_identity(candidate), hardware::cpu_identity(), hardware::driver_identity(),
-               ORTWISE_VERSION + recipe_identity(candidate.recipe)},
-              "\n");
 }
 
 OwnedSessionOptions make_session_options(runtime::Runtime& runtime, const SessionSettings& settings,

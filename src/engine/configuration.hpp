@@ -33,14 +33,6 @@ struct Traits {
 /// The candidate's settings, as its providers need them.
 [[nodiscard]] SessionSettings effective_settings(const Candidate& candidate);
 
-/// Text that changes whenever one of the files that the candidate names does.
-[[nodiscard]] std::string libraries_identity(const Candidate& candidate);
-/// Text that changes whenever the recipe, or what it makes of a given model, does.
-[[nodiscard]] std::string recipe_identity(const Recipe& recipe);
-/// Text that changes whenever anything does that a compiled model or a verdict depends on.
-[[nodiscard]] std::string identity(const Model& model, const Candidate& candidate,
-                                   const store::Cache& cache);
-
 /// Throws provider_failed if another runtime has taken the bridge that the candidate needs.
 void expect_bridge_free(const Candidate& candidate);
 

@@ -9,8 +9,8 @@
 
 #include "engine/device.hpp"
 #include "engine/recipes.hpp"
-#include "engine/renewal.hpp"
 #include "engine/specialise.hpp"
+#include "machine/host/identity.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
@@ -106,69 +106,17 @@ void Engine::load(const store::Cache& cache, Record record) {
   weights_ = MappedWeights(source, cache);
   if (cache.enabled() && traits_.compiles && model::may_be_stored(source)) {
     compiled_ = std::make_unique<store::Lease>(cache, store::compiled_models,
-                                               identity(model_, candidate_, cache),
+                                               host::Identity(candidate_, cache).whole(model_),
                                                source.impl().total_bytes);
   }
-  start_providers(source, candidate, record);
-  if (!traits_.device_memory.empty()) device_ = std::make_unique<DeviceLink>(*this);
-  if (traits_.spoilt_by_failure && !device_) prepare_renewal();
-  if (compiled_) store::evict(cache);
-}
-
-void Engine::start_providers(const Model& source, const Candidate& candidate, Record record) {
   const auto options = make_session_options(runtime_, effective_settings(candidate));
   append_providers(runtime_, options.get(), candidate_, compiled_ ? compiled_->folder() : "");
   if (record == Record::placement) recorder_.attach(runtime_, options.get());
   session_ = load_model(runtime_, after_first_stage(source, candidate.recipe), options.get());
   if (record == Record::placement) placement_ = recorder_.read(runtime_, session());
-}
-
-void Engine::prepare_renewal() {
-  if (!model_.impl().file.empty())
-    model_file_state_ = model_file_.emplace(model_.impl().file).state();
-  renewal_ = std::make_unique<Renewal>(
-      [this, libraries = libraries_identity(candidate_)] { renew(libraries); },
-      /*calls_overlap=*/traits_.exclusion == providers::Exclusion::none);
-}
-
-void Engine::renew(const std::string& libraries) {
-  const auto refuse = [this](const std::string& cause) {
-    return Error(ErrorCode::run_failed,
-                 fmt::format("{} cannot load {} again, as it must after a failed call",
-                             candidate_.providers[0].name, model_.impl().display_name),
-                 cause, "open the model again");
-  };
-  if (!candidate_.variant.empty() && libraries != libraries_identity(candidate_)) {
-    throw refuse("its variant or its runtime has changed");
-  }
-  const ForkFence fence;
-  const auto lock = exclude();
-  try {
-    const Model model = original();
-    const auto [source, candidate] = specialise(model, candidate_);
-    session_.reset();
-    start_providers(source, candidate, Record::nothing);
-    model::expect_unchanged(model);
-  } catch (const Error& error) {
-    throw refuse(error.cause());
-  } catch (const runtime::Failure& failure) {
-    throw refuse(failure.what());
-  }
-}
-
-Model Engine::original() const {
-  try {
-    model::expect_unchanged(model_);
-    return model_;
-  } catch (const Error&) {
-    if (!model_file_ || !model_.info().external_data.empty()) throw;
-    std::vector<std::byte> bytes;
-    model_file_->read_chunks(
-        [&](auto chunk) { bytes.insert(bytes.end(), chunk.begin(), chunk.end()); });
-    const os::HeldFile::State now = model_file_->state();
-    if (now.size != model_file_state_.size || now.modified != model_file_state_.modified) throw;
-    return Model::from_bytes(std::move(bytes));
-  }
+  if (!traits_.device_memory.empty()) device_ = std::make_unique<DeviceLink>(*this);
+  if (traits_.spoilt_by_failure && !device_) failures_ = std::make_unique<FailureWatch>();
+  if (compiled_) store::evict(cache);
 }
 
 Engine::~Engine() {
@@ -177,7 +125,7 @@ Engine::~Engine() {
     std::ignore = device_.release();
     std::ignore = session_.release();
     std::ignore = compiled_.release();
-    std::ignore = renewal_.release();
+    std::ignore = failures_.release();
     return;
   }
   const ForkFence fence;
@@ -202,12 +150,13 @@ Outputs Engine::make_outputs(std::vector<Value> values) const {
   return TensorAccess::outputs(output_names_, std::move(values));
 }
 
-Outputs Engine::run(const Inputs& inputs, const RunOptions& options, Lane* lane) {
+Outputs Engine::run(const Inputs& inputs, const RunOptions& options, Lane* lane, bool alone) {
   weights_.expect_intact();
   std::optional<Stopwatch> watch;
   if (compiled_) watch.emplace();
   const auto call = [&] { return compute(inputs, options, lane); };
-  Outputs outputs = renewal_ ? renewal_->run(std::cref(call)) : call();
+  alone |= traits_.exclusion != providers::Exclusion::none;
+  Outputs outputs = failures_ ? failures_->run(std::cref(call), alone) : call();
   if (watch) compiled_->keep_after_call(watch->ms());
   weights_.expect_intact();
   return outputs;
@@ -230,7 +179,7 @@ Outputs Engine::compute(const Inputs& inputs, const RunOptions& options, Lane* l
     return lane != nullptr ? lane->run(*this, inputs, handle) : run_in_own_lane(inputs, handle);
   } catch (const runtime::Failure& failure) {
     // As ONNX Runtime words a node's failure. A call that it refuses or ends itself does no harm.
-    if (renewal_ && contains(failure.what(), "Non-zero status code")) renewal_->note_failure();
+    if (failures_ && contains(failure.what(), "Non-zero status code")) failures_->note_failure();
     expect_wanted(options);
     explain_failure(inputs, failure.what());
   }
@@ -272,7 +221,7 @@ void expect_usable_after_fork(const Candidate& candidate) {
 
 void discard_compiled(const Model& model, const Candidate& candidate, const store::Cache& cache) {
   if (!cache.enabled() || !traits_of(candidate).compiles) return;
-  store::discard(cache, store::compiled_models, identity(model, candidate, cache));
+  store::discard(cache, store::compiled_models, host::Identity(candidate, cache).whole(model));
 }
 
 }  // namespace ortwise::engine

@@ -10,11 +10,11 @@
 #include <ortwise/options.hpp>
 
 #include "engine/configuration.hpp"
+#include "engine/failure_watch.hpp"
 #include "engine/interrupt.hpp"
 #include "engine/lane.hpp"
 #include "engine/loading.hpp"
 #include "engine/placement.hpp"
-#include "support/os/file_state.hpp"
 
 namespace ortwise::store {
 class Lease;
@@ -23,7 +23,6 @@ class Lease;
 namespace ortwise::engine {
 
 class DeviceLink;
-class Renewal;
 
 /// One ONNX Runtime session, built from one candidate. It decides nothing. Thread-safe.
 /// Made with std::make_shared, since tensors on its device keep it alive.
@@ -41,7 +40,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   /// Throws bad_input, run_failed where the provider may be to blame, or bad_model.
   /// Without a lane of the caller's, it uses one of its own.
-  Outputs run(const Inputs& inputs, const RunOptions& options = {}, Lane* lane = nullptr);
+  /// Where a failed call spoils the session, it throws Spoilt from then on. A call that is `alone`
+  /// then overlaps with no other, and so cannot be spoilt while it runs.
+  Outputs run(const Inputs& inputs, const RunOptions& options = {}, Lane* lane = nullptr,
+              bool alone = false);
+
+  [[nodiscard]] bool is_spoilt() const { return failures_ && failures_->any(); }
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Candidate& candidate() const { return candidate_; }
@@ -69,13 +73,6 @@ class Engine : public std::enable_shared_from_this<Engine> {
   };
 
   void load(const store::Cache& cache, Record record);
-  /// Appends the providers, and loads what `specialise` made of the model.
-  void start_providers(const Model& source, const Candidate& candidate, Record record);
-  void prepare_renewal();
-  /// `libraries` is the candidate's `libraries_identity` when it was first loaded.
-  void renew(const std::string& libraries);
-  /// The model, though its file may since have been removed or replaced. Throws bad_model.
-  [[nodiscard]] Model original() const;
   Outputs compute(const Inputs& inputs, const RunOptions& options, Lane* lane);
   Outputs run_in_own_lane(const Inputs& inputs, OrtRunOptions* options);
   [[noreturn]] void explain_failure(const Inputs& inputs, const std::string& cause) const;
@@ -98,9 +95,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   OwnedRunOptions run_options_{nullptr, nullptr};
   std::unique_ptr<DeviceLink> device_;
   /// Null unless a failed call spoils the session.
-  std::unique_ptr<Renewal> renewal_;
-  std::optional<os::HeldFile> model_file_;
-  os::HeldFile::State model_file_state_;
+  std::unique_ptr<FailureWatch> failures_;
   Placement placement_;
   bool warm_ = false;
 

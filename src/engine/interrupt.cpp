@@ -1,7 +1,5 @@
 #include "engine/interrupt.hpp"
 
-#include <condition_variable>
-#include <mutex>
 #include <system_error>
 
 #include <ortwise/error.hpp>
@@ -11,14 +9,6 @@ namespace {
 
 std::function<void()> terminator(const OrtApi& api, OrtRunOptions* handle) {
   return [&api, handle] { api.ReleaseStatus(api.RunOptionsSetTerminate(handle)); };
-}
-
-void call_at(const std::stop_token& finished, std::chrono::steady_clock::time_point deadline,
-             const std::function<void()>& action) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_until(lock, finished, deadline, [] { return false; });
-  if (!finished.stop_requested()) action();
 }
 
 }  // namespace
@@ -51,9 +41,9 @@ Interrupt::Interrupt(const runtime::Runtime& runtime, const RunOptions& options)
   }
   if (!options.deadline) return;
   try {
-    timer_ = std::jthread(call_at, *options.deadline, terminator(runtime.api(), handle_.get()));
+    at_deadline_.emplace(*options.deadline, terminator(runtime.api(), handle_.get()));
   } catch (const std::system_error& error) {
-    throw Error(ErrorCode::usage, "cannot start the thread that keeps the deadline", error.what(),
+    throw Error(ErrorCode::usage, "cannot start the thread that keeps deadlines", error.what(),
                 "raise the limit on threads, or use a stop token instead");
   }
 }

@@ -3,11 +3,11 @@
 #include <functional>
 #include <optional>
 #include <stop_token>
-#include <thread>
 
 #include <ortwise/options.hpp>
 
 #include "machine/runtime/runtime.hpp"
+#include "support/base/alarm.hpp"
 
 namespace ortwise::engine {
 
@@ -29,7 +29,7 @@ class Interrupt {
  private:
   OwnedRunOptions handle_;
   std::stop_callback<std::function<void()>> on_stop_;
-  std::jthread timer_;
+  std::optional<Alarm> at_deadline_;
 };
 
 }  // namespace ortwise::engine

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <numeric>
 
 #include <ortwise/error.hpp>
 
 #include "model/model.hpp"
 #include "support/base/hash.hpp"
 #include "support/os/file_state.hpp"
-#include "support/store/checksums.hpp"
 
 namespace ortwise::engine {
 namespace {
@@ -22,19 +22,20 @@ constexpr std::size_t most_watched = 16;
 class MappedWeights::File {
  public:
   File(const os::Path& path, std::string hash)
-      : held_(path), hash_(std::move(hash)), size_(held_.state().size) {
-    good_time_ = held_.state().modified;
+      : held_(path, os::HeldFile::Watched::yes), hash_(std::move(hash)) {
+    const auto state = held_.state().value_or(os::HeldFile::State{});
+    size_ = state.size;
+    good_time_ = state.modified;
   }
 
   [[nodiscard]] bool is_intact() {
-    const os::HeldFile::State now = held_.state();
-    if (now.size != size_ || spoilt_) return false;
-    if (now.modified == good_time_) return true;
-    if (hash_.empty()) return false;
+    const auto now = held_.state();
+    if (spoilt_ || (now && now->size != size_)) return false;
+    if (!now || now->modified == good_time_) return true;
     Hasher hasher;
     held_.read_chunks([&](auto chunk) { hasher.add(chunk); });
     if (hasher.hex() != hash_) spoilt_ = true;
-    if (!spoilt_) good_time_ = now.modified;
+    if (!spoilt_) good_time_ = now->modified;
     return !spoilt_;
   }
 
@@ -43,7 +44,7 @@ class MappedWeights::File {
  private:
   os::HeldFile held_;
   std::string hash_;
-  std::uint64_t size_;
+  std::uint64_t size_ = 0;
   std::atomic<std::int64_t> good_time_;
   std::atomic<bool> spoilt_ = false;
 };
@@ -51,13 +52,13 @@ class MappedWeights::File {
 MappedWeights::MappedWeights(const Model& model, const store::Cache& cache) {
   // The data of a model from bytes is copied.
   if (model.impl().file.empty()) return;
-  std::vector data(model.impl().files.begin() + 1, model.impl().files.end());
-  std::ranges::sort(data, std::greater(), [](const auto& file) { return file.stamp.size; });
+  const auto& files = model.impl().files;
+  std::vector<std::size_t> data(files.size() - 1);
+  std::iota(data.begin(), data.end(), 1);
+  std::ranges::sort(data, std::greater(), [&](std::size_t i) { return files[i].stamp.size; });
   data.resize(std::min(data.size(), most_watched));
   try {
-    for (const Model::Impl::File& file : data) {
-      add(file.path, cache.enabled() ? store::content_hash(file.path, cache) : "");
-    }
+    for (const std::size_t i : data) add(files[i].path, model::file_hashes(model, cache)[i]);
   } catch (const Error& error) {
     model::expect_unchanged(model);
     throw Error(ErrorCode::bad_model, error.message(), error.cause(), error.remedy());

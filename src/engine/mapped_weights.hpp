@@ -18,7 +18,7 @@ class MappedWeights {
   /// The model's external data. Call it before loading. Throws bad_model.
   MappedWeights(const Model& model, const store::Cache& cache);
 
-  /// `hash` tells a file that was only touched from one that was changed; it may be empty.
+  /// `hash` tells a file that was only touched from one that was changed.
   void add(const os::Path& file, std::string hash);
 
   /// Throws bad_model. Thread-safe.

@@ -5,7 +5,6 @@
 #include <ortwise/error.hpp>
 
 #include "engine/engine.hpp"
-#include "engine/jobs.hpp"
 #include "engine/placement_json.hpp"
 #include "engine/recipes.hpp"
 #include "graph/recipe.hpp"
@@ -16,6 +15,7 @@
 #include "support/base/statistics.hpp"
 #include "support/base/stopwatch.hpp"
 #include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 #include "support/base/timing.hpp"
 #include "support/os/system.hpp"
 #include "support/worker/client.hpp"
@@ -24,7 +24,7 @@ namespace ortwise::engine {
 namespace {
 
 using worker::Message;
-using Held = std::shared_ptr<engine::Engine>;
+using Held = std::shared_ptr<Engine>;
 
 Message pack(const Inputs& inputs) {
   Message message{{{"names", Json::array()}}};
@@ -44,21 +44,31 @@ Inputs unpack(const Message& message) {
 }
 
 Message exact_passes_job(const Message& request) {
-  const Recipe passes = engine::exact_passes_for(unpack_model(request), unpack_candidate(request));
+  const Recipe passes = exact_passes_for(unpack_model(request), unpack_candidate(request));
   return {graph::recipe_json(passes)};
 }
 
 Message open_job(Held& engine, const Message& request) {
   engine.reset();
   runtime::preload(request.fields.at("preload"));
-  engine = std::make_shared<engine::Engine>(unpack_model(request), unpack_candidate(request),
-                                            store::Cache(request.fields.at("cache")),
-                                            engine::Engine::Record::placement);
+  engine =
+      std::make_shared<Engine>(unpack_model(request), unpack_candidate(request),
+                               store::Cache(request.fields.at("cache")), Engine::Record::placement);
   return {placement_json(engine->placement())};
+}
+
+void renew_if_spoilt(Held& engine) {
+  if (!engine) throw std::runtime_error("the model could not be loaded again");
+  if (!engine->is_spoilt()) return;
+  const Model model = engine->model();
+  const Candidate candidate = engine->candidate();
+  engine.reset();
+  engine = std::make_shared<Engine>(model, candidate, store::Cache(false));
 }
 
 Message run_job(Held& engine, const Message& request) {
   const Inputs inputs = unpack(request);
+  renew_if_spoilt(engine);
   const Stopwatch watch;
   const Outputs outputs = engine->run(inputs);
   return {{{"ms", watch.ms()}, {"peak_bytes", os::peak_memory_bytes()}},
@@ -68,12 +78,23 @@ Message run_job(Held& engine, const Message& request) {
 Message time_job(Held& engine, const Message& request) {
   const Inputs inputs = unpack(request);
   const int callers = request.fields.at("callers");
+  renew_if_spoilt(engine);
   const Stopwatch watch;
   const auto times = time_calls([&] { engine->run(inputs); }, callers, request.fields.at("ms"));
   const double ms = callers == 1 ? median(times) : watch.ms() / static_cast<double>(times.size());
   // A pool that spins on would slow whoever is timed next.
   os::wait_until_idle();
   return {{{"ms", ms}}};
+}
+
+// A custom-op library may use symbols of the program that loads it, as a Python module does. Its
+// operators may even be that program's functions.
+std::optional<os::Path> refused_library(const Error& error, const Candidate& candidate) {
+  for (const os::Path& file : candidate.settings.custom_op_libraries) {
+    const bool is_named = contains(error.cause(), file.filename().string());
+    if (error.code() == ErrorCode::bad_option && is_named && os::stamp(file)) return file;
+  }
+  return std::nullopt;
 }
 
 // Some providers write their compile caches only when the session is released.
@@ -108,10 +129,7 @@ worker::Jobs engine_jobs() {
           {"exact_passes", exact_passes_job}};
 }
 
-RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit)
-    : RemoteEngine(options, memory_limit, {}) {}
-
-RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit, OtherJobs jobs)
+RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit, worker::Jobs jobs)
     : options_(options), memory_limit_(memory_limit) {
   jobs.merge(engine_jobs());
   worker_ = std::make_unique<worker::Client>(std::move(jobs));
@@ -162,13 +180,22 @@ Message RemoteEngine::call_with(const char* job, const Model& model, const Candi
   const auto limit = limits(options_.compile_limit, doing);
   // The worker reads the file anew, so whatever it says may be about another model.
   model::expect_unchanged(model);
-  Message reply = worker_->call(job, std::move(request), limit);
+  Message reply;
+  try {
+    reply = worker_->call(job, request, limit);
+  } catch (const Error& error) {
+    const auto library = refused_library(error, candidate);
+    if (!library || !why_local().empty()) throw;
+    worker_->go_local(fmt::format("the worker cannot load {}, which needs the application",
+                                  library->filename().string()));
+    reply = worker_->call(job, std::move(request), limit);
+  }
   model::expect_unchanged(model);
   return reply;
 }
 
 Placement RemoteEngine::open(const Model& model, const Candidate& candidate, bool use_cache) {
-  compiles_ = engine::traits_of(candidate).compiles;
+  compiles_ = traits_of(candidate).compiles;
   shapes_seen_.clear();
   first_sight_ms_.clear();
   return read_placement(

@@ -8,15 +8,11 @@
 #include <string>
 #include <vector>
 
+#include <ortwise/model.hpp>
 #include <ortwise/options.hpp>
 #include <ortwise/report.hpp>
 
-#include "support/worker/lost.hpp"
-
-namespace ortwise::worker {
-class Client;
-struct Message;
-}  // namespace ortwise::worker
+#include "support/worker/client.hpp"
 
 namespace ortwise::engine {
 
@@ -25,10 +21,8 @@ namespace ortwise::engine {
 class RemoteEngine {
  public:
   /// Takes its time limits and progress callback from `options`.
-  RemoteEngine(const Options& options, std::uint64_t memory_limit);
-  /// With jobs of a later layer, which ortwise-worker must have too.
-  using OtherJobs = std::map<std::string, std::function<worker::Message(const worker::Message&)>>;
-  RemoteEngine(const Options& options, std::uint64_t memory_limit, OtherJobs jobs);
+  /// `jobs` are those of a later layer, which ortwise-worker must have too.
+  RemoteEngine(const Options& options, std::uint64_t memory_limit, worker::Jobs jobs = {});
   ~RemoteEngine();
 
   /// For a job that takes a model and a candidate, which are added to the request.
@@ -81,5 +75,12 @@ class RemoteEngine {
   std::map<std::string, double> first_sight_ms_;
   std::function<bool()> give_up_;
 };
+
+/// The worker's side of that. The jobs share one engine.
+[[nodiscard]] worker::Jobs engine_jobs();
+
+/// What `RemoteEngine::call_with` added to a request.
+[[nodiscard]] Model unpack_model(const worker::Message& request);
+[[nodiscard]] Candidate unpack_candidate(const worker::Message& request);
 
 }  // namespace ortwise::engine

@@ -9,11 +9,9 @@
 #include "engine/configuration.hpp"
 #include "engine/loading.hpp"
 #include "engine/recipes.hpp"
-#include "machine/hardware/cpu.hpp"
-#include "machine/providers/json.hpp"
+#include "machine/host/identity.hpp"
 #include "model/model.hpp"
 #include "support/base/log.hpp"
-#include "support/base/text.hpp"
 #include "support/store/checksums.hpp"
 #include "support/store/folders.hpp"
 
@@ -35,18 +33,6 @@ bool can_be_stored(const Model& model, const Candidate& candidate) {
          (settings.optimization != Optimization::none || !candidate.recipe.empty()) &&
          std::ranges::none_of(settings.entries,
                               [](const auto& entry) { return is_about_saving(entry.first); });
-}
-
-std::string key_of(const Model& model, const Candidate& candidate, const store::Cache& cache) {
-  // The other settings do not change the graph, so sessions that differ in them share weights.
-  const SessionSettings shaping{
-      .optimization = candidate.settings.optimization.value_or(Optimization::all),
-      .fixed_dimensions = candidate.settings.fixed_dimensions,
-      .entries = candidate.settings.entries};
-  return join(
-      {model::fingerprint(model, cache), libraries_identity(candidate), hardware::cpu_identity(),
-       dump_json(providers::settings_json(shaping)) + recipe_identity(candidate.recipe)},
-      "\n");
 }
 
 std::string stamps_in(const os::Path& folder) {
@@ -147,7 +133,7 @@ Loaded load_through_store(runtime::Runtime& runtime, const Model& model, const C
                           const store::Cache& cache) {
   const auto unstored = [&] { return load_unstored(runtime, model, candidate, cache); };
   if (!cache.enabled() || !can_be_stored(model, candidate)) return unstored();
-  const std::string key = key_of(model, candidate, cache);
+  const std::string key = host::Identity(candidate, cache).of_optimised(model);
   std::string problem;
   try {
     auto loaded = find_and_load(runtime, candidate, cache, key);

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -46,8 +45,9 @@ struct Model::Impl {
   std::map<std::string, std::int64_t> index_limits;
   bool random = false;
 
-  mutable std::mutex fingerprint_mutex;
+  /// Set by the first call of `model::fingerprint` or `model::file_hashes`.
   mutable std::string fingerprint;
+  mutable std::vector<std::string> file_hashes;
 };
 
 namespace model {
@@ -63,7 +63,12 @@ namespace model {
 /// Remembered in `cache` for as long as the files stay unchanged, and in the Model itself.
 [[nodiscard]] std::string fingerprint(const Model& model, const store::Cache& cache);
 
-/// Throws bad_model if a file of the model was replaced or changed after it was opened.
+/// Of each of its `files`, likewise.
+[[nodiscard]] std::vector<std::string> file_hashes(const Model& model, const store::Cache& cache);
+
+/// Whether its files are as they were when it was opened, down to their times.
+[[nodiscard]] bool is_unchanged(const Model& model);
+/// Throws bad_model otherwise.
 void expect_unchanged(const Model& model);
 
 /// Throws bad_model if the model's IR version or an opset is newer than that release reads.

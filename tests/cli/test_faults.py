@@ -244,6 +244,12 @@ def test_a_verdict_holds_until_something_in_its_key_changes(rig):
     rig.ortwise.env["CUDA_VISIBLE_DEVICES"] = "7"
     assert rig.starts_a_worker(*flags)
     os.utime(rig.fake / "libonnxruntime.so", (1e9, 1e9))
+    assert not rig.starts_a_worker(*flags)
+    for name in "libonnxruntime_providers_cuda.so", "libcudnn_ops.so.9", "libcublasLt.so.13":
+        (rig.fake / name).write_text(name)
+        assert rig.starts_a_worker(*flags), name
+    with (rig.fake / "libonnxruntime.so").open("ab") as runtime:
+        runtime.write(b"patched")
     assert rig.starts_a_worker(*flags)
     for file in (rig.folder / "cache").glob("**/verdicts/*"):
         file.write_bytes(file.read_bytes()[:-9])
@@ -351,7 +357,7 @@ def test_a_provider_that_swallows_errors_never_serves(rig, flags):
 
 
 @pytest.mark.parametrize(("faults", "provider"), [([], "onednn"), (["swallows-errors"], "cpu")])
-def test_a_plan_from_before_the_failing_call_gets_it_once(rig, faults, provider):
+def test_a_plan_from_other_vendor_libraries_is_judged_once(rig, faults, provider):
     def script(**behaviour):
         rules = {ORT_NAMES[token]: rules for token, rules in behaviour.items()}
         rig.ortwise.use_fake(providers=[ORT_NAMES["onednn"]], behaviour=rules)
@@ -361,7 +367,7 @@ def test_a_plan_from_before_the_failing_call_gets_it_once(rig, faults, provider)
     assert not rig.starts_a_worker()
     export = rig.ortwise.json("plans", "export")
     export["plans"][0]["hot"] = []
-    del export["plans"][0]["general"]["verification"]["reports_errors"]
+    export["plans"][0]["general"]["runtime"]["vendor_libraries_hash"] = "other"
     (rig.folder / "old.json").write_text(json.dumps(export))
     shutil.rmtree(rig.folder / "cache")
     rig.ortwise("plans", "import", "old.json")

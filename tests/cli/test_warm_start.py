@@ -166,7 +166,8 @@ def test_an_unchanged_model_is_not_hashed_again(ortwise, dense):
 
     # A file's stamp is not trusted until it is too old for a further write to leave it the same.
     deadline = time.monotonic() + 30
-    while not fingerprints():
+    # The runtime's and the model's.
+    while len(fingerprints()) < 2:
         assert time.monotonic() < deadline
         is_warm(ortwise, dense)
         time.sleep(0.2)

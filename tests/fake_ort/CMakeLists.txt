@@ -17,6 +17,6 @@ endif()
 
 add_executable(test_fake_ort fake_test.cpp)
 target_link_libraries(test_fake_ort PRIVATE
-  ortwise_test_support ortwise_base ortwise_os ortwise_store ortwise_runtime)
+  ortwise_test_support ortwise_base ortwise_os ortwise_store ortwise_worker ortwise_runtime)
 ortwise_add_tests(test_fake_ort)
 add_dependencies(test_fake_ort fake_ort)

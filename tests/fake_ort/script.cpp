@@ -30,10 +30,11 @@ void check_rule(const Json& rule) {
     expect_known(entry.key(), {"fault", "message", "log", "ms", "factor", "if_option",
                                "unless_option", "if_elements", "if_first_value"});
   }
-  expect_known(rule.value("fault", "(no fault)"),
-               {"append-fails", "create-fails", "no-nodes", "crash-on-create", "hang-on-create",
-                "crash-on-run", "hang-on-run", "run-fails", "slow", "slow-on-new-shape", "wrong",
-                "crash-on-release", "hang-on-release", "trusts-its-cache", "swallows-errors"});
+  expect_known(
+      rule.value("fault", "(no fault)"),
+      {"append-fails", "create-fails", "no-nodes", "crash-on-create", "hang-on-create",
+       "crash-on-run", "hang-on-run", "run-fails", "slow", "slow-on-create", "slow-on-new-shape",
+       "wrong", "crash-on-release", "hang-on-release", "trusts-its-cache", "swallows-errors"});
 }
 
 bool has_options(const Provider& provider, const Json& wanted) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <thread>
 
 #include "proxy.hpp"
 
@@ -132,6 +133,9 @@ OrtStatus* prepare(Session& session, const Setup& setup) {
     compile_or_load(session.providers.front());
   }
   crash_or_hang(script, "create", session.providers);
+  if (const Json* rule = script.find("slow-on-create", session.providers)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(rule->value("ms", 0)));
+  }
   if (const Json* rule = script.find("create-fails", session.providers)) {
     return failure(rule->value("message", "the fake provider cannot build this model"));
   }

@@ -69,7 +69,7 @@ TEST(Platform, AHeldFileOutlivesItsName) {
   const std::string bytes = std::string(200'000, 'a') + "end";
   const os::HeldFile held(write_file("file", bytes));
   rename(scratch() / "file", scratch() / "moved");
-  EXPECT_EQ(held.state().size, bytes.size());
+  EXPECT_EQ(held.state().value().size, bytes.size());
   std::string seen;
   held.read_chunks([&](std::span<const std::byte> chunk) {
     seen.append(reinterpret_cast<const char*>(chunk.data()), chunk.size());

@@ -1,6 +1,3 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <latch>
 #include <optional>
 #include <thread>
@@ -9,6 +6,7 @@
 
 #include <ortwise/ortwise.hpp>
 
+#include "forking.hpp"
 #include "support/base/fork.hpp"
 #include "support/graphs.hpp"
 #include "support/support.hpp"
@@ -35,20 +33,6 @@ float negated(const Session& session, float value) {
   return outputs[0].data<float>()[0];
 }
 
-// A child that hangs is ended by the alarm.
-void in_child(const std::function<void()>& action) {
-  const pid_t pid = ::fork();
-  if (pid == 0) {
-    ::alarm(60);
-    EXPECT_NO_THROW(action());
-    static_cast<void>(std::fflush(stdout));
-    ::_exit(testing::Test::HasFailure() ? 1 : 0);
-  }
-  int status = -1;
-  ASSERT_EQ(::waitpid(pid, &status, 0), pid);
-  EXPECT_EQ(status, 0);
-}
-
 TEST(Fork, AChildUsesAndReleasesWhatItInherits) {
   std::optional<Session> used = open_negation();
   std::optional<Binding> binding = used->bind();
@@ -70,11 +54,13 @@ TEST(Fork, AChildUsesAndReleasesWhatItInherits) {
   EXPECT_EQ(negated(*used, 3), -3);
 }
 
-TEST(Fork, AChildSaysSoIfTheModelHasGone) {
+TEST(Fork, AChildSaysSoIfTheModelWasOverwrittenInPlace) {
   const Session session = open_negation();
-  remove(scratch() / "model.onnx");
-  in_child(
-      [&] { EXPECT_THAT(error_of([&] { negated(session, 1); }).what(), HasSubstr("forked")); });
+  resize_file(scratch() / "model.onnx", 0);
+  in_child([&] {
+    EXPECT_THAT(error_of([&] { negated(session, 1); }).what(),
+                testing::AllOf(HasSubstr("forked"), HasSubstr("in place")));
+  });
   EXPECT_EQ(negated(session, 1), -1);
 }
 

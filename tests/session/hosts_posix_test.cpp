@@ -18,6 +18,7 @@
 #include <ortwise/ortwise.hpp>
 
 #include "fake_ort/fake.hpp"
+#include "forking.hpp"
 #include "scaling.hpp"
 #include "support/os/system.hpp"
 
@@ -157,25 +158,47 @@ TEST_F(Hosts, SessionsThatLiveAtOnceCompileOnceAndShareNoFolder) {
   EXPECT_EQ(fake.calls("Compile").size(), 1);
 }
 
+TEST_F(Hosts, ASessionHoldsItsModel) {
+  using Change = std::function<void(const Path&)>;
+  const std::vector<Change> changes{
+      [](const Path& file) { remove(file); },
+      [](const Path& file) { rename_over(file, std::string(file_size(file), 'x')); },
+      [](const Path& file) { rewrite(file, os::read_file(file)); },
+      [](const Path& file) {
+        last_write_time(file, std::filesystem::file_time_type::clock::now());
+      },
+      [](const Path& file) { permissions(file, std::filesystem::perms::owner_read); }};
+  // The weights' file, if they have one, and the file to change.
+  const std::vector<std::pair<std::string, std::string>> layouts{
+      {"", "model.onnx"}, {"weights", "model.onnx"}, {"weights", "weights"}};
+  for (const auto& [external, changed] : layouts) {
+    for (const Change& change : changes) {
+      SCOPED_TRACE(changed + ", change " + std::to_string(&change - changes.data()));
+      // With the store, the optimised model would stand in for the files.
+      options = {.fallback = {"onednn", "cpu"}, .verify = false, .cache = false};
+      remove_all(scratch() / "own");
+      const Session session = Session::open(scaling(2, external).save("own/model.onnx"), options);
+      change(scratch() / "own" / changed);
+      in_child([&] { EXPECT_EQ(factor_of(session), 2); });
+      for (int rows = 1; rows < 5; ++rows) EXPECT_EQ(factor_of(session, 7, rows), 2);
+      EXPECT_EQ(session.report().provider, "cpu");
+    }
+  }
+}
+
 TEST_F(Hosts, AFallBackNeverServesAnotherModel) {
-  const std::string other = scaling(3).text();
-  const std::vector<std::function<void(const Path&)>> changes{
-      [&](const Path& file) { rename_over(file, other); },
-      [&](const Path& file) { rewrite(file, other); },
-      [](const Path& file) { resize_file(file, 100); }, [](const Path& file) { remove(file); }};
-  for (const auto& change : changes) {
-    const Path file = scaling(2).save();
+  options.verify = false;
+  for (const std::string& other : {scaling(3).text(), std::string("short")}) {
+    const Path file = scaling(2).metadata("padding", std::string(100'000, 'x')).save();
     const Session session = Session::open(file, options);
+    rewrite(file, other);
     EXPECT_EQ(factor_of(session), 2);
-    change(file);
-    EXPECT_EQ(factor_of(session), 2);
-    EXPECT_THAT(error_of([&] { factor_of(session, 7); }).cause(),
-                HasSubstr("after the model was opened"));
+    EXPECT_THAT(error_of([&] { factor_of(session, 7); }).cause(), HasSubstr("in place"));
     EXPECT_EQ(factor_of(session), 2);
   }
 }
 
-TEST_F(Hosts, AModelReplacedWhileItLoadsIsRefused) {
+TEST_F(Hosts, AModelReplacedWhileItLoadsStaysTheOneThatWasOpened) {
   // The runtime logs that it removes the spare weight.
   const Path file = scaling(2).initializer("spare", Tensor::zeros(DType::float32, {1})).save();
   const Model model = Model::open(file);
@@ -185,9 +208,8 @@ TEST_F(Hosts, AModelReplacedWhileItLoadsIsRefused) {
       rename_over(file, std::exchange(other, ""));
     }
   });
-  const Error error =
-      error_of([&] { Session::open(model, {.providers = {"cpu"}, .cache = false}); });
-  EXPECT_THAT(error.cause(), HasSubstr("after the model was opened"));
+  EXPECT_EQ(factor_of(Session::open(model, {.providers = {"cpu"}, .cache = false})), 2);
+  EXPECT_EQ(factor_of(Session::open(file)), 3);
 }
 
 TEST(Replacing, AModelAgainAndAgainPoisonsNothing) {

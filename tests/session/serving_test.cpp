@@ -139,8 +139,7 @@ TEST_F(Serving, TheFirstCallIsComparedThoughTheFileHasGone) {
   expect_right(session, 5);
   expect_right(session, 5);
   EXPECT_THAT(history(session), ElementsAre("onednn wrong-answer", "cpu used"));
-  // The CPU's own noise could not be measured without the file, so the rejection is not kept.
-  EXPECT_EQ(Session::open(negation(), with_cpu).report().provider, "onednn");
+  EXPECT_EQ(history(Session::open(negation(), with_cpu)), history(session));
 }
 
 TEST_F(Serving, AWrongAnswerMovesToTheSaferFormFirst) {
@@ -183,12 +182,12 @@ TEST_F(Serving, OneFailureMovesAModelThatHasOnlyOneShape) {
 
 TEST_F(Serving, AFailureIsStillToldWhenTheCpuCannotTakeOver) {
   const Path file = negation();
+  expect_right(Session::open(file, with_cpu), 9);
   const Session session = Session::open(file, with_cpu);
-  expect_right(session, 9);
-  remove(file);
+  resize_file(file, 0);
   script("Dnnl", R"({"fault": "run-fails", "message": "the device is gone"})");
   const Error error = error_of([&] { session.run(filled(5, 3)); });
-  EXPECT_THAT(error.cause(), testing::AllOf(HasSubstr("device is gone"), HasSubstr("removed")));
+  EXPECT_THAT(error.cause(), testing::AllOf(HasSubstr("device is gone"), HasSubstr("in place")));
 }
 
 TEST_F(Serving, InputThatTheCpuRefusesTooDemotesNothing) {

@@ -50,8 +50,7 @@ Explanation explain(const Model& model, const Options& options) {
   plan->hot.push_back(plan->general);
   explanation = {Source::plan};
   for (const plans::Entry& entry : plan->hot) {
-    explanation.proposal.chain.push_back(
-        {entry.candidate, "the tuner found: " + plans::describe(entry.candidate)});
+    explanation.proposal.chain.push_back(plans::choice_of(entry));
   }
   return explanation;
 }

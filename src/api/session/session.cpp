@@ -7,7 +7,7 @@
 
 #include "model/generation.hpp"
 #include "model/model.hpp"
-#include "serve/own_router.hpp"
+#include "serve/call.hpp"
 #include "support/base/fork.hpp"
 #include "support/base/stopwatch.hpp"
 #include "support/base/tensors.hpp"
@@ -91,7 +91,14 @@ void recycle(Tensor& tensor) {
 
 class Session::Impl {
  public:
-  Impl(const Model& model, const Options& options) : router(model, options) {}
+  Impl(const Model& opened, const Options& options) : model(opened) {
+    supervisor_.get([&](const void* /*inherited*/) { return serve::Supervisor(opened, options); });
+  }
+
+  serve::Supervisor& supervisor() {
+    return supervisor_.get(
+        [](const auto* parents) { return serve::Supervisor::after_fork(*parents); });
+  }
 
   Buffers take_buffers(const std::map<std::string, Shape>& shapes,
                        const std::vector<std::string>& on_device) {
@@ -102,8 +109,8 @@ class Session::Impl {
     });
     if (found == idle_.end()) {
       lock.unlock();
-      return {shapes, on_device, zeroed_inputs(router.model(), shapes),
-              engine::Lane(marked_outputs(router.model(), on_device))};
+      return {shapes, on_device, zeroed_inputs(model, shapes),
+              engine::Lane(marked_outputs(model, on_device))};
     }
     Buffers buffers = std::move(*found);
     idle_.erase(found);
@@ -119,10 +126,11 @@ class Session::Impl {
     if (idle_.size() > max_idle_bindings) idle_.pop_back();
   }
 
-  session::OwnRouter router;
+  const Model model;
   double open_ms = 0;
 
  private:
+  PerProcess<serve::Supervisor> supervisor_;
   std::mutex mutex_;
   /// The most recently used first.
   std::list<Buffers> idle_;
@@ -144,13 +152,13 @@ Session Session::open(const Model& model, const Options& options) {
 }
 
 Outputs Session::run(const Inputs& inputs, const RunOptions& options) const {
-  return impl_->router->run(inputs, options, nullptr);
+  return serve::run(impl_->supervisor(), inputs, options, nullptr);
 }
 
-const ModelInfo& Session::model() const { return impl_->router.model().info(); }
+const ModelInfo& Session::model() const { return impl_->model.info(); }
 
 Report Session::report() const {
-  Report report = impl_->router->report();
+  Report report = impl_->supervisor().report();
   report.open_ms = impl_->open_ms;
   return report;
 }
@@ -189,14 +197,14 @@ Tensor& Binding::input(std::size_t index) {
 Tensor& Binding::input(std::string_view name) {
   const auto found = std::ranges::find(impl_->inputs, name, &Input::name);
   if (found == impl_->inputs.end()) {
-    throw cannot_bind(model::input_named(impl_->session->router.model(), name),
+    throw cannot_bind(model::input_named(impl_->session->model, name),
                       "and was left at the model's default", "give its shape to bind()");
   }
   return input(static_cast<std::size_t>(found - impl_->inputs.begin()));
 }
 
 Outputs Binding::run(const RunOptions& options) {
-  return impl_->session->router->run(impl_->inputs, options, &impl_->buffers.lane);
+  return serve::run(impl_->session->supervisor(), impl_->inputs, options, &impl_->buffers.lane);
 }
 
 }  // namespace ortwise

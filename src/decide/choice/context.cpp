@@ -6,7 +6,6 @@
 
 #include <ortwise/error.hpp>
 
-#include "decide/choice/reference.hpp"
 #include "engine/recipes.hpp"
 #include "machine/host/devices.hpp"
 #include "model/inputs.hpp"
@@ -26,9 +25,10 @@ host::Machine machine_for(const Model& model, const Options& options, const stor
       return false;
     }
   };
-  host::Machine machine = host::detect_machine(options.runtime, cache, extent);
+  host::Machine machine = host::detect_machine(options.runtime, cache, extent, options.stop);
   if (extent == runtime::Extent::first_runtime && !can_read(machine.inventory.runtimes.front())) {
-    machine = host::detect_machine(options.runtime, cache, runtime::Extent::everything);
+    machine =
+        host::detect_machine(options.runtime, cache, runtime::Extent::everything, options.stop);
   }
   // A runtime that is too old for the model gives way to any that is not.
   std::ranges::stable_partition(machine.inventory.runtimes, can_read);
@@ -58,15 +58,14 @@ Context::Context(Model opened, Options given, std::optional<runtime::Extent> ext
     engine::expect_applicable(model, {.providers = strict ? request.list : std::vector<Provider>(),
                                       .recipe = *request.recipe});
   }
-  options.samples.clear();
-  options.progress = nullptr;
-  options.stop = {};
-
   const auto needed =
       request.only_cpu() ? runtime::Extent::first_runtime : runtime::Extent::everything;
   machine = machine_for(model, options, cache, extent.value_or(needed));
   host::expect_satisfied(options.requirement, machine.host, cache);
   cpu = host::place_on(machine, reference_for(request, machine.host));
+  options.samples.clear();
+  options.progress = nullptr;
+  options.stop = {};
 }
 
 plans::Match Context::find_plan() const {

@@ -21,7 +21,8 @@ struct Context {
   [[nodiscard]] Proposal proposal() const;
 
   Model model;
-  /// Without the samples and the progress callback, which last only while the session opens.
+  /// Without the samples, the progress callback and the stop token, which last only while the
+  /// session opens.
   Options options;
   store::Cache cache;
   Request request;

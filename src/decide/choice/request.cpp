@@ -169,6 +169,13 @@ Candidate complete(Candidate candidate, const Request& request, const Host& host
   return candidate;
 }
 
+Candidate reference_for(const Request& request, const Host& host) {
+  Candidate cpu = complete({}, request, host);
+  cpu.settings.entries.erase("session.disable_cpu_ep_fallback");
+  cpu.recipe = {};
+  return cpu;
+}
+
 Proposal propose(const Request& request, const ModelInfo& model, const Host& host) {
   const auto named_by = [](const Provider& provider) {
     return provider.origin.empty() ? "the application named it" : provider.origin + " names it";

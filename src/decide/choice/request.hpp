@@ -38,4 +38,7 @@ struct Request {
 /// One candidate, completed in the same way.
 [[nodiscard]] Candidate complete(Candidate candidate, const Request& request, const Host& host);
 
+/// The CPU that other providers are compared with, even if the request forbids it to serve.
+[[nodiscard]] Candidate reference_for(const Request& request, const Host& host);
+
 }  // namespace ortwise::decide

@@ -1,9 +1,8 @@
-#include "decide/judge/failing_call.hpp"
-
 #include <fmt/core.h>
 
 #include <ortwise/error.hpp>
 
+#include "decide/judge/trial.hpp"
 #include "engine/configuration.hpp"
 #include "graph/one_node.hpp"
 #include "support/base/log.hpp"
@@ -55,7 +54,6 @@ bool answers(engine::RemoteEngine& engine, std::int64_t second_length) {
 }  // namespace
 
 void try_failing_call(engine::RemoteEngine& engine, const Candidate& candidate, Verdict& verdict) {
-  verdict.reports_errors = true;
   if (engine::traits_of(candidate).cpu_only) return;
   try {
     engine.open(graph::sum_model(), for_another_model(candidate), /*use_cache=*/false);
@@ -66,20 +64,21 @@ void try_failing_call(engine::RemoteEngine& engine, const Candidate& candidate, 
   }
   // A good call first, to leave an answer behind, and one after, to clear what a failure left.
   answers(engine, length);
-  verdict.reports_errors = !answers(engine, other_length);
+  const bool reports_errors = !answers(engine, other_length);
   answers(engine, length);
   try {
     engine.close();
   } catch (const worker::Lost& lost) {
     throw worker::Lost(lost.why(), fmt::format("on releasing the session, {}", lost.what()));
   }
-  if (verdict.reports_errors) return;
-  verdict.outcome = Outcome::wrong_answer;
-  verdict.reason = fmt::format(
-      "it answers a call that must fail (adding {} numbers to {}), so a caller could get an "
-      "earlier call's result",
-      length, other_length);
-  verdict.remedy = "use other options, a newer runtime or another provider";
+  if (reports_errors) return;
+  verdict.reject(
+      Outcome::wrong_answer,
+      fmt::format(
+          "it answers a call that must fail (adding {} numbers to {}), so a caller could get an "
+          "earlier call's result",
+          length, other_length),
+      "use other options, a newer runtime or another provider");
 }
 
 }  // namespace ortwise::decide

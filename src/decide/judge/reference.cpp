@@ -146,8 +146,12 @@ void Reference::add_with_shapes(const std::map<std::string, Shape>& shapes) {
   }
 }
 
-const Distances& Reference::floors() {
-  if (floors_) return *floors_;
+Noise Reference::noise(const Sample* sample) {
+  if (!floors_) measure_noise();
+  return {*floors_, sample != nullptr ? sample->noise : Distances(), !lacks_floors_};
+}
+
+void Reference::measure_noise() {
   floors_.emplace();
   Candidate unoptimised = candidate_;
   unoptimised.settings.optimization = Optimization::none;
@@ -164,7 +168,6 @@ const Distances& Reference::floors() {
     lacks_floors_ = true;
     log(LogLevel::info, fmt::format("the CPU's own noise is not known: {}", error.what()));
   }
-  return *floors_;
 }
 
 std::vector<double> Reference::sizes_for(const Sample& sample) {
@@ -192,12 +195,7 @@ std::optional<double> Reference::time(const Sample& sample, double ms) {
   }
 }
 
-std::optional<Inputs> Reference::any_inputs() const {
-  auto completed = any_completed();
-  return completed ? std::optional(std::move(completed->inputs)) : std::nullopt;
-}
-
-std::optional<model::Completed> Reference::any_completed() const {
+std::optional<model::Completed> Reference::any_inputs() const {
   try {
     const Inputs given = options_.samples.empty() ? Inputs() : options_.samples.front();
     return model::complete_inputs(model_, given, recipe(usual_sizes[0], true));

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "decide/judge/compare.hpp"
+#include "decide/judge/verdict.hpp"
 #include "engine/remote.hpp"
 #include "model/inputs.hpp"
 
@@ -22,7 +22,7 @@ struct Sample {
   bool real = false;
   /// The size that was guessed for its dynamic dimensions; 0 if nothing was guessed.
   std::int64_t guessed_size = 0;
-  /// The CPU's own error on it, once `Reference::floors` has been called.
+  /// The CPU's own error on it, once `Reference::noise` has been called.
   Distances noise;
 };
 
@@ -33,6 +33,7 @@ class Reference {
   Reference(Model model, Candidate cpu, const Options& options);
   ~Reference();
 
+  [[nodiscard]] const Model& original() const { return model_; }
   /// What answers are compared on: the model, or its copy without randomness.
   [[nodiscard]] const Model& model();
 
@@ -51,10 +52,8 @@ class Reference {
   /// Set if that is because its worker was stopped.
   [[nodiscard]] std::optional<worker::Lost::Why> stopped() const { return stopped_; }
 
-  /// The CPU's own error, between optimised and unoptimised runs: the worst of any sample.
-  [[nodiscard]] const Distances& floors();
-  /// Whether they were asked for and could not be had, so that a rejection may be unjust.
-  [[nodiscard]] bool lacks_floors() const { return lacks_floors_; }
+  /// Measured once. `sample` is one of its own, or null.
+  [[nodiscard]] Noise noise(const Sample* sample);
 
   /// For `judge_at_sizes`: by output, the smallest size on a real sample. Empty for a real one, and
   /// if there is none.
@@ -67,9 +66,7 @@ class Reference {
   void rest();
 
   /// Inputs to try a candidate on when there are no answers to compare with.
-  [[nodiscard]] std::optional<Inputs> any_inputs() const;
-  /// The same, with whether their shapes were guessed.
-  [[nodiscard]] std::optional<model::Completed> any_completed() const;
+  [[nodiscard]] std::optional<model::Completed> any_inputs() const;
 
  private:
   engine::RemoteEngine& cpu();
@@ -77,6 +74,7 @@ class Reference {
   [[nodiscard]] bool has_time(double share) const;
   bool add(const Inputs& given, model::Recipe recipe);
   void collect();
+  void measure_noise();
 
   Model model_;
   std::optional<Model> comparable_;

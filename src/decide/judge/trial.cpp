@@ -4,17 +4,11 @@
 
 #include <fmt/core.h>
 
-#include "decide/judge/causes.hpp"
-#include "decide/judge/failing_call.hpp"
 #include "engine/configuration.hpp"
 #include "engine/recipes.hpp"
 #include "engine/specialise.hpp"
-#include "machine/providers/catalogue.hpp"
-#include "machine/providers/options.hpp"
-#include "model/model.hpp"
 #include "support/base/statistics.hpp"
 #include "support/base/tensors.hpp"
-#include "support/base/text.hpp"
 
 namespace ortwise::decide {
 namespace {
@@ -23,112 +17,89 @@ namespace {
 constexpr int real_checks = 1;
 constexpr int real_checks_reduced = 8;
 
-bool mentions_any(const std::string& text, std::initializer_list<std::string_view> words) {
-  const std::string lowered = lower(text);
-  return std::ranges::any_of(words, [&](auto word) { return contains(lowered, word); });
-}
+class Trial {
+ public:
+  Trial(const Candidate& candidate, Reference& reference, const Options& options,
+        engine::RemoteEngine& worker, Verdict& verdict)
+      : model_(reference.original()),
+        candidate_(candidate),
+        reference_(reference),
+        options_(options),
+        engine_(worker),
+        verdict_(verdict) {}
 
-bool is_shortage(const std::string& text) {
-  return mentions_any(
-      text, {"out of memory", "out_of_memory", "outofmemory", "failed to allocate", "alloc_failed",
-             "bad_alloc", "busy", "no space", "device lost", "temporarily unavailable"});
-}
+  void examine(bool keeps_compiled);
+  /// For a candidate that passed: adds its time against the CPU's, in interleaved rounds.
+  void measure();
 
-// Some providers touch their driver only when the model loads, or when it first runs.
-bool is_missing_support(const std::string& text) {
-  return mentions_any(text, {"cannot open shared object", "failed to load library", "gpu adapter",
-                             "supported adapter", "software adapter", "driver", "no device",
-                             "is not available", "capable device"});
-}
+ private:
+  void check_answers();
+  bool check(const Sample& sample);
+  void run_once();
+  [[nodiscard]] bool can_run(const Sample& sample) const;
 
-std::string conviction_key(const Model& model, Candidate candidate, const store::Cache& cache) {
-  candidate.settings = {};
-  return engine::identity(model, candidate, cache) + " on a real call";
-}
+  const Model& model_;
+  const Candidate& candidate_;
+  Reference& reference_;
+  const Options& options_;
+  engine::RemoteEngine& engine_;
+  Verdict& verdict_;
+  const Sample* to_time_ = nullptr;
+};
 
-bool names_inputs(const Options& options) {
-  return !options.samples.empty() || !options.shapes.empty();
-}
-
-double time_given_ms(const Options& options) {
-  const std::chrono::duration<double, std::milli> compiling = options.compile_limit;
-  return (compiling + options.run_limit).count();
-}
-
-}  // namespace
-
-Trial::Trial(Model model, Candidate candidate, Reference& reference, const Options& options)
-    : model_(std::move(model)),
-      candidate_(std::move(candidate)),
-      reference_(reference),
-      options_(options),
-      engine_(options, 0) {}
-
-Verdict Trial::judge() {
-  try {
-    Verdict verdict;
-    examine(verdict);
-    return verdict;
-  } catch (const Error& error) {
-    if (blames_recipe(error, candidate_)) throw;
-    Verdict verdict = verdict_on(error, candidate_);
-    // One caller's odd input must not cost every later caller the provider.
-    verdict.transient |= verdict.refused_inputs && names_inputs(options_);
-    return verdict;
-  } catch (const worker::Lost& lost) {
-    return verdict_on(lost, candidate_);
-  }
-}
-
-void Trial::examine(Verdict& verdict) {
-  if (engine::traits_of(candidate_).captures_graphs) {
+void Trial::examine(bool keeps_compiled) {
+  const engine::Traits traits = engine::traits_of(candidate_);
+  if (traits.captures_graphs) {
     // A call that fails during a capture can leave the driver unusable for the whole process.
-    check_errors(candidate_, options_, verdict);
+    engine::RemoteEngine other(options_, 0);
+    try_failing_call(other, candidate_, verdict_);
   } else {
-    try_failing_call(engine_, candidate_, verdict);
+    try_failing_call(engine_, candidate_, verdict_);
   }
-  if (verdict.outcome != Outcome::used) return;
-  verdict.placement = engine_.open(model_, candidate_, options_.cache);
-  const auto& nodes = verdict.placement.nodes;
+  if (verdict_.outcome != Outcome::used) return;
+  verdict_.placement = engine_.open(model_, candidate_, options_.cache && keeps_compiled);
+  const auto& nodes = verdict_.placement.nodes;
   if (!nodes.empty() && !nodes.contains(candidate_.providers[0].name)) {
-    verdict.outcome = Outcome::no_nodes;
-    verdict.reason = "it starts, but takes none of the model's nodes";
-    verdict.remedy = "use another provider: this one lacks the model's operators or types";
-    return;
+    return verdict_.reject(Outcome::no_nodes, "it starts, but takes none of the model's nodes",
+                           "use another provider: this one lacks the model's operators or types");
   }
-  const bool strict = rule_for(candidate_.recipe) == Rule::strict;
-  const bool reduced =
-      strict ||
-      has_reduced_precision(model_.info(), engine::traits_of(candidate_).reduces_precision);
-  verdict.tolerance = options_.tolerance.value_or(base_tolerance(reduced && !strict));
+  const bool reduced = rule_for(candidate_.recipe) == Rule::strict ||
+                       has_reduced_precision(model_.info(), traits.reduces_precision);
   if (!options_.verify) {
-    verdict.verification.note = "checking was switched off";
+    verdict_.verification.note = "checking was switched off";
     return run_once();
   }
-  const bool has_samples = !reference_.samples().empty();
-  if (!reference_.hopeless()) verdict.checks_left = reduced ? real_checks_reduced : real_checks;
-  verdict.verification.note = has_samples ? "every output was empty or NaN" : reference_.problem();
-  if (reference_.stopped() == worker::Lost::Why::timed_out) {
-    verdict.cpu_given_ms = time_given_ms(options_);
+  const auto fits = [this](const Sample& sample) {
+    return engine::accepts(candidate_, sample.inputs);
+  };
+  if (!candidate_.shapes.empty() && std::ranges::none_of(reference_.samples(), fits)) {
+    reference_.add_with_shapes(candidate_.shapes);
   }
-  verdict.transient = reference_.stopped() == worker::Lost::Why::out_of_memory ||
-                      (reference_.hopeless() && is_shortage(reference_.problem()));
+  const bool has_samples = !reference_.samples().empty();
+  if (!reference_.hopeless()) verdict_.checks_left = reduced ? real_checks_reduced : real_checks;
+  verdict_.verification.note = has_samples ? "every output was empty or NaN" : reference_.problem();
+  if (reference_.stopped() == worker::Lost::Why::timed_out) {
+    verdict_.cpu_given_ms = time_given_ms(options_);
+  }
+  verdict_.transient = reference_.stopped() == worker::Lost::Why::out_of_memory ||
+                       (reference_.hopeless() && is_shortage(reference_.problem()));
   if (!has_samples || model::is_random(model_)) run_once();
   if (!has_samples) return;
   if (model::is_random(model_)) engine_.open(reference_.model(), candidate_, /*use_cache=*/false);
-  check_answers(verdict);
+  check_answers();
   const auto runnable = [this](const Sample& sample) { return can_run(sample); };
   if (std::ranges::none_of(reference_.samples(), runnable)) {
-    verdict.verification.note = "every sample has an empty input, or a shape that it does not take";
+    verdict_.verification.note =
+        "every sample has an empty input, or a shape that it does not take";
   }
 }
 
 // To see whether it crashes. An error proves nothing, as these inputs may be at fault.
 void Trial::run_once() {
   const auto inputs = reference_.any_inputs();
-  if (!inputs || !can_run({*inputs})) return;
+  if (!inputs || !can_run({inputs->inputs})) return;
   try {
-    engine_.run(*inputs);
+    engine_.run(inputs->inputs);
   } catch (const Error& error) {
     if (is_missing_support(error.cause())) throw;
   }
@@ -141,7 +112,7 @@ bool Trial::can_run(const Sample& sample) const {
          !has_empty_tensor(sample.inputs);
 }
 
-void Trial::check_answers(Verdict& verdict) {
+void Trial::check_answers() {
   // A guessed size can be too small for a healthy provider, so a larger one may clear it.
   std::optional<Error> failure;
   std::int64_t largest_failed = 0;
@@ -153,7 +124,7 @@ void Trial::check_answers(Verdict& verdict) {
     const Sample& sample = samples[i];
     if (!can_run(sample)) continue;
     try {
-      if (!check(sample, verdict)) return;
+      if (!check(sample)) return;
       if (to_time_ == nullptr) to_time_ = &sample;
       largest_passed =
           std::max(largest_passed, sample.guessed_size > 0 ? sample.guessed_size : INT64_MAX);
@@ -166,34 +137,22 @@ void Trial::check_answers(Verdict& verdict) {
   if (failure && largest_failed >= largest_passed) throw Error(*failure);
 }
 
-bool Trial::check(const Sample& sample, Verdict& verdict) {
-  const ModelInfo& info = model_.info();
+bool Trial::check(const Sample& sample) {
   const Rule rule = rule_for(candidate_.recipe);
-  Comparison comparison = compare(info, sample.outputs, engine_.run(sample.inputs).outputs, rule);
+  Comparison comparison =
+      compare(model_.info(), sample.outputs, engine_.run(sample.inputs).outputs, rule);
   if (rule == Rule::strict) judge_at_sizes(comparison, reference_.sizes_for(sample));
-  auto why = objection(info, comparison, verdict.tolerance, verdict.floors);
-  const bool may_widen = comparison.fault.empty() && (rule == Rule::usual || !options_.tolerance);
-  if (why && may_widen) {
-    const Distances& floors = reference_.floors();
-    rule == Rule::usual ? raise_to(verdict.floors, floors)
-                        : discount_noise(comparison, sample.noise);
-    why = objection(info, comparison, verdict.tolerance, verdict.floors);
-  }
-  if (why) {
-    verdict.reject_answer(fmt::format("{}, on {} {}", *why,
-                                      sample.real ? "the sample" : "generated",
-                                      shapes_text(sample.inputs)));
-    verdict.verification.error = comparison.worst();
-    verdict.transient = may_widen && reference_.lacks_floors();
-    return false;
-  }
-  verdict.credit(comparison,
-                 sample.real ? Verification::Basis::real : Verification::Basis::generated);
-  return true;
+  const std::function<Noise()> noise = [&] { return reference_.noise(&sample); };
+  const std::string input =
+      (sample.real ? "the sample " : "generated ") + shapes_text(sample.inputs);
+  verdict_.weigh(model_.info(), {comparison, rule, sample.real, input},
+                 may_widen(candidate_, options_) ? noise : nullptr);
+  return verdict_.outcome == Outcome::used;
 }
 
-void Trial::measure(Verdict& verdict) {
+void Trial::measure() {
   constexpr double round_ms = 10;
+  verdict_.speed.emplace();
   try {
     if (to_time_ == nullptr && !options_.verify && !reference_.samples().empty()) {
       to_time_ = &reference_.samples().front();
@@ -207,115 +166,30 @@ void Trial::measure(Verdict& verdict) {
       if (!cpu_ms) return;
       ratios.push_back(engine_.time(to_time_->inputs, round_ms) / *cpu_ms);
     }
-    verdict.speed = {median(ratios), shapes_text(to_time_->inputs), to_time_->guessed_size > 0};
+    verdict_.speed = {median(ratios), shapes_text(to_time_->inputs), to_time_->guessed_size > 0};
   } catch (const Error& error) {
-    if (to_time_->guessed_size == 0) verdict = verdict_on(error, candidate_);
+    if (to_time_->guessed_size == 0) verdict_.reject(error, candidate_);
   } catch (const worker::Lost& lost) {
-    verdict = verdict_on(lost);
+    verdict_.reject(lost);
   }
 }
 
-void Trial::finish(Verdict& verdict) {
-  if (verdict.outcome != Outcome::used) return;
+}  // namespace
+
+void run_trial(const Candidate& candidate, Reference& reference, const Options& options,
+               const Terms& terms, engine::RemoteEngine& worker, Verdict& verdict) {
+  Trial trial(candidate, reference, options, worker, verdict);
   try {
-    engine_.close();
+    trial.examine(terms.keeps_compiled);
+  } catch (const Error& error) {
+    if (blames_recipe(error, candidate)) throw;
+    verdict.reject(error, candidate);
+    // One caller's odd input must not cost every later caller the provider.
+    verdict.transient |= verdict.refused_inputs && names_inputs(options);
   } catch (const worker::Lost& lost) {
-    verdict = verdict_on(lost);
-    verdict.reason = "on releasing the session, " + verdict.reason;
+    verdict.reject(lost, candidate);
   }
-}
-
-bool blames_recipe(const Error& error, const Candidate& candidate) {
-  return error.code() == ErrorCode::bad_option && !candidate.recipe.empty();
-}
-
-void check_errors(const Candidate& candidate, const Options& options, Verdict& verdict) {
-  try {
-    engine::RemoteEngine engine(options, 0);
-    try_failing_call(engine, candidate, verdict);
-  } catch (const worker::Lost& lost) {
-    verdict = verdict_on(lost);
-  }
-}
-
-Verdict verdict_on(const Error& error, const Candidate& candidate) {
-  Verdict verdict{.outcome = Outcome::failed,
-                  .reason = fmt::format("{}: {}", error.message(), error.cause()),
-                  .remedy = "use another provider for this model, or a newer runtime",
-                  .transient = is_shortage(error.cause()),
-                  .refused_inputs = error.code() == ErrorCode::run_failed};
-  const bool at_start = error.code() != ErrorCode::bad_model &&
-                        error.code() != ErrorCode::bad_input &&
-                        error.code() != ErrorCode::run_failed;
-  if (at_start || is_missing_support(error.cause())) {
-    const auto& spec = providers::spec_of(candidate.providers.at(0));
-    // In a chain, it may be a later provider that cannot start.
-    const bool another = candidate.providers.size() > 1 && !error.message().starts_with(spec.token);
-    const auto better = explained(error, candidate);
-    const Error& best = better ? *better : error;
-    verdict = {
-        .outcome = Outcome::unavailable,
-        .reason = another ? fmt::format("{}: {}", best.message(), best.cause()) : best.cause(),
-        .remedy = better || at_start ? best.remedy() : spec.start_remedy(error.cause()),
-        .transient = true};
-  } else if (verdict.transient) {
-    verdict.remedy = "free the device or its memory, and try again";
-  }
-  return verdict;
-}
-
-Verdict verdict_on(const worker::Lost& lost) {
-  if (lost.why() == worker::Lost::Why::timed_out) {
-    return {.outcome = Outcome::timed_out,
-            .reason = lost.what(),
-            .remedy = "raise the compile or run limit, or use another provider",
-            .transient = true};
-  }
-  const bool shortage = lost.why() == worker::Lost::Why::out_of_memory || is_shortage(lost.what());
-  return {.outcome = Outcome::crashed,
-          .reason = lost.what(),
-          .remedy = shortage ? "free some memory, and try again"
-                             : "update its runtime and driver, or use another provider",
-          .transient = shortage};
-}
-
-std::optional<Candidate> safer_form(const Candidate& candidate) {
-  Candidate safer = candidate;
-  bool changed = false;
-  for (Provider& provider : safer.providers) {
-    const providers::OrtOptions before = providers::ort_options(provider);
-    Provider change(provider.name);
-    change.raw = providers::spec_of(provider).safer;
-    providers::overlay(provider, change);
-    changed |= providers::ort_options(provider) != before;
-  }
-  return changed ? std::optional(safer) : std::nullopt;
-}
-
-std::string verdict_key(const Model& model, const Candidate& candidate, const Options& options,
-                        const store::Cache& cache) {
-  if (!cache.enabled()) return {};
-  // A sidecar can change the precision, and with it the tolerance.
-  return fmt::format("{}\n{} {} {}", engine::identity(model, candidate, cache),
-                     options.tolerance.value_or(-1), options.verify,
-                     to_string(model.info().precision));
-}
-
-bool still_holds(const Verdict& verdict, const Options& options) {
-  if (verdict.refused_inputs) return !names_inputs(options);
-  return verdict.cpu_given_ms == 0 || verdict.cpu_given_ms >= time_given_ms(options);
-}
-
-void convict(const Model& model, const Candidate& candidate, const store::Cache& cache,
-             const Verdict& verdict) {
-  if (cache.enabled()) save_verdict(cache, conviction_key(model, candidate, cache), verdict);
-}
-
-void apply_conviction(const Model& model, const Candidate& candidate, const store::Cache& cache,
-                      Verdict& verdict) {
-  if (!cache.enabled() || verdict.outcome != Outcome::used) return;
-  const auto earlier = load_verdict(cache, conviction_key(model, candidate, cache));
-  if (earlier && verdict.tolerance <= earlier->tolerance) verdict.reject_answer(earlier->reason);
+  if (terms.timed && verdict.outcome == Outcome::used) trial.measure();
 }
 
 bool has_empty_tensor(const Inputs& inputs) {

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
+#include <ortwise/error.hpp>
 #include <ortwise/report.hpp>
 
 #include "decide/judge/compare.hpp"
 #include "support/store/records.hpp"
+#include "support/worker/lost.hpp"
 
 namespace ortwise::decide {
 
@@ -18,16 +21,41 @@ struct Speed {
   bool guessed_shapes = true;
 };
 
+/// How far the CPU is from itself, with and without optimisation.
+struct Noise {
+  /// The worst of any sample.
+  Distances floors;
+  /// On the input in question.
+  Distances here;
+  /// False if it could not be measured, so that a rejection may be unjust.
+  bool known = true;
+};
+
+/// One answer of a candidate's, beside the CPU's.
+struct Evidence {
+  Comparison comparison;
+  Rule rule = Rule::usual;
+  bool real = false;
+  /// Such as "the sample x[1,3]".
+  std::string input;
+};
+
 /// What a trial, and the real calls after it, showed of one candidate.
+///
+/// A stored verdict spares the next session its trial, so it must hold for any caller. One that may
+/// not is `transient`: a device that was busy, a time limit, one caller's odd input. A pass on
+/// generated inputs is provisional, and `checks_left` real calls are compared before it is final. A
+/// wrong answer is final at once, since the input that showed it may not come again.
 struct Verdict {
   /// `used` means that it may serve.
   Outcome outcome = Outcome::used;
   std::string reason;
   std::string remedy;
-  /// The cause may pass by itself, so the verdict is not stored.
   bool transient = false;
   /// It loaded the model and then refused to run it, which other inputs may change.
   bool refused_inputs = false;
+  /// Then it is held against the same providers under any session settings.
+  bool wrong_on_real_input = false;
   /// If it is unverified because the CPU ran out of time: the compile and run limits together.
   double cpu_given_ms = 0;
 
@@ -35,22 +63,45 @@ struct Verdict {
   Verification verification;
   /// The relative error that is accepted whatever the CPU's own noise.
   double tolerance = 0;
-  /// How many more real calls are to be compared with the CPU.
   int checks_left = 0;
   /// The CPU's own noise; empty until it was needed.
   Distances floors;
   std::optional<Speed> speed;
-  /// It has been given a call that must fail, and did not answer it. Nothing serves without this.
-  bool reports_errors = false;
 
-  /// Takes in an answer that was accepted.
-  void credit(const Comparison& comparison, Verification::Basis basis);
-  void reject_answer(const std::string& objection);
+  /// Why its trial has just run in this process; empty if it has not.
+  std::string why_unprotected;
+  /// Where it belongs in the store. Empty if it has no place there.
+  struct Keys {
+    std::string exact;
+    std::string any_settings;
+    /// Whether a wrong answer under `exact` outlasts a later pass.
+    bool wrong_is_final = true;
+  } keys;
+
+  /// Takes in one answer. `noise` is asked only if that would be rejected, and may be null.
+  void weigh(const ModelInfo& model, Evidence evidence, const std::function<Noise()>& noise);
+
+  void reject(Outcome how, std::string why, std::string what_to_do);
+  void reject_answer(std::string objection);
+  /// For a candidate that threw, or whose worker was lost. With the candidate, the cause and the
+  /// remedy are those that the doctor would give.
+  void reject(const Error& error, const Candidate& candidate);
+  void reject(const worker::Lost& lost, const Candidate& candidate);
+  void reject(const worker::Lost& lost);
 };
 
 [[nodiscard]] std::optional<Verdict> load_verdict(const store::Cache& cache,
                                                   const std::string& key);
-/// Never replaces a wrong answer, which another session may have met meanwhile.
-void save_verdict(const store::Cache& cache, const std::string& key, const Verdict& verdict);
+/// Loses neither a wrong answer nor real calls that another session has met meanwhile.
+void save_verdict(const store::Cache& cache, const Verdict& verdict);
+
+/// Whether a failure's text says that memory, a device or space was short.
+[[nodiscard]] bool is_shortage(const std::string& text);
+/// Whether it says that a driver or a library is missing.
+[[nodiscard]] bool is_missing_support(const std::string& text);
+/// Whether it is about a pass's parameters, which are for the recipe's author to mend.
+[[nodiscard]] bool blames_recipe(const Error& error, const Candidate& candidate);
+/// The error as the doctor would word it. Unset if device, driver and libraries explain nothing.
+[[nodiscard]] std::optional<Error> explained(const Error& error, const Candidate& candidate);
 
 }  // namespace ortwise::decide

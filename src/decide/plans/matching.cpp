@@ -9,7 +9,6 @@
 #include <ortwise/error.hpp>
 
 #include "decide/plans/files.hpp"
-#include "decide/plans/identity.hpp"
 #include "engine/recipes.hpp"
 #include "engine/tunable_entries.hpp"
 #include "machine/providers/catalogue.hpp"
@@ -18,7 +17,6 @@
 #include "model/model.hpp"
 #include "support/base/log.hpp"
 #include "support/base/text.hpp"
-#include "support/store/checksums.hpp"
 
 namespace ortwise::plans {
 namespace {
@@ -113,12 +111,13 @@ class Matcher {
     if (plan.model_fingerprint != model::fingerprint(model_, cache_)) {
       throw Void("the model's graph or weights have changed");
     }
-    const HostIdentity here = identity_of(machine_.host);
+    const host::MachineKind here = host::kind_of(machine_.host);
     if (plan.host.cpu != here.cpu) throw Void("it was made on another kind of CPU");
     expect_same(plan.host.cpu_budget, here.cpu_budget, "CPU budget");
     expect_same(plan.host.devices, here.devices, "set of devices");
     expect_same(plan.host.drivers, here.drivers, "driver");
-    if (plan.custom_ops_hash != custom_ops_hash(demands_.settings, cache_)) {
+    if (plan.custom_ops_hash !=
+        host::Identity({.settings = demands_.settings}, cache_).custom_ops()) {
       throw Void("it was tuned with other custom-op libraries");
     }
     place(plan.general, plan);
@@ -142,10 +141,15 @@ class Matcher {
         "the runtime has changed: its build of ONNX Runtime {} is not here", entry.runtime_version);
     for (const RuntimeInfo& runtime : machine_.inventory.runtimes) {
       if (runtime.version != entry.runtime_version) continue;
-      if (store::content_hash(runtime.path, cache_) != entry.runtime_hash) continue;
       candidate.runtime = runtime.path;
+      const host::Identity identity(candidate, cache_);
+      if (identity.runtime() != entry.runtime_hash) continue;
       candidate = host::place_on(machine_, candidate);
-      if (provider_libraries_hash(candidate, cache_) == entry.provider_libraries_hash) return;
+      // Vendors' libraries differ between machines of one kind, and a trial can clear them.
+      entry.needs_trial = identity.vendor_libraries() != entry.vendor_libraries_hash;
+      if (!entry.vendor_libraries_hash ||
+          identity.provider_libraries() == entry.provider_libraries_hash)
+        return;
       why = fmt::format("the provider library of {} has changed", candidate.providers[0].name);
     }
     throw Void(why);
@@ -184,9 +188,35 @@ class Matcher {
 
 }  // namespace
 
+Entry make_entry(Candidate candidate, decide::Verdict verdict, const host::Machine& machine,
+                 const store::Cache& cache) {
+  const host::Identity identity(candidate, cache);
+  Entry entry{.runtime_version = host::runtime_of(machine, candidate).version,
+              .runtime_hash = identity.runtime(),
+              .provider_libraries_hash = identity.provider_libraries(),
+              .vendor_libraries_hash = identity.vendor_libraries(),
+              .variant_fingerprint = identity.variant(),
+              .verdict = std::move(verdict)};
+  candidate.runtime.clear();
+  candidate.plugins.clear();
+  candidate.settings.custom_op_libraries.clear();
+  entry.candidate = std::move(candidate);
+  return entry;
+}
+
+Choice choice_of(const Entry& entry) {
+  return {entry.candidate, "the tuner found: " + describe(entry.candidate)};
+}
+
+decide::Terms terms_of(const Entry& entry) {
+  decide::Terms terms{.planned = entry.needs_trial ? nullptr : &entry.verdict};
+  if (entry.verdict.verification.basis) terms.tolerance = entry.verdict.tolerance;
+  return terms;
+}
+
 void expect_same_variant(const Entry& entry, const store::Cache& cache) {
   const os::Path& file = entry.candidate.variant;
-  if (file.empty() || model::fingerprint(Model::open(file), cache) == entry.variant_fingerprint)
+  if (file.empty() || host::Identity(entry.candidate, cache).variant() == entry.variant_fingerprint)
     return;
   throw Error(ErrorCode::bad_model, "cannot use the variant " + file.string(),
               "it has changed since the plan was made", "run 'ortwise tune' again");
@@ -198,7 +228,7 @@ Match find_plan(const Model& model, const host::Machine& machine, const Demands&
   const std::string fingerprint = model::fingerprint(model, cache);
   auto saved = saved_for(fingerprint, model.impl().file.string());
   // The nearest miss comes last, and its reason is the one that is told.
-  const std::string own_id = Plan{fingerprint, {}, identity_of(machine.host)}.id();
+  const std::string own_id = Plan{fingerprint, {}, host::kind_of(machine.host)}.id();
   std::ranges::stable_sort(saved, {}, [&](const PlanFile& item) {
     const std::string name = item.file.filename().string();
     return std::ranges::mismatch(name, own_id).in1 - name.begin();

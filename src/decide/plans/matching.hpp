@@ -6,6 +6,7 @@
 
 #include <ortwise/model.hpp>
 
+#include "decide/judge/judge.hpp"
 #include "decide/plans/plan.hpp"
 #include "machine/host/machine.hpp"
 
@@ -29,6 +30,14 @@ struct Match {
 /// Warns of any damaged plan of this model, and never throws for one.
 [[nodiscard]] Match find_plan(const Model& model, const host::Machine& machine,
                               const Demands& demands, const store::Cache& cache);
+
+/// A placed candidate as a plan keeps it.
+[[nodiscard]] Entry make_entry(Candidate candidate, decide::Verdict verdict,
+                               const host::Machine& machine, const store::Cache& cache);
+
+/// What a session tries for a matched entry, and on what terms. The entry must outlive those.
+[[nodiscard]] Choice choice_of(const Entry& entry);
+[[nodiscard]] decide::Terms terms_of(const Entry& entry);
 
 /// Throws bad_model if the entry's variant has changed since it was matched.
 void expect_same_variant(const Entry& entry, const store::Cache& cache);

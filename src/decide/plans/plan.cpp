@@ -28,6 +28,8 @@ Json entry_json(const Entry& entry) {
   json["runtime"] = {{"version", entry.runtime_version},
                      {"hash", entry.runtime_hash},
                      {"provider_libraries_hash", entry.provider_libraries_hash}};
+  if (entry.vendor_libraries_hash)
+    json["runtime"]["vendor_libraries_hash"] = *entry.vendor_libraries_hash;
   if (!entry.variant_fingerprint.empty()) json["variant_fingerprint"] = entry.variant_fingerprint;
   const decide::Verdict& verdict = entry.verdict;
   const Verification& check = verdict.verification;
@@ -37,7 +39,6 @@ Json entry_json(const Entry& entry) {
                           {"note", check.note},
                           {"tolerance", verdict.tolerance},
                           {"real_calls_to_check", verdict.checks_left}};
-  if (verdict.reports_errors) json["verification"]["reports_errors"] = true;
   json["placement"] = engine::placement_json(verdict.placement);
   return json;
 }
@@ -84,8 +85,6 @@ decide::Verdict read_verdict(const Json& check, const Json& placement, const std
                           .verification = {.note = text(check, "note", origin)},
                           .tolerance = number(check, "tolerance", origin),
                           .checks_left = check.at("real_calls_to_check")};
-  verdict.reports_errors =
-      check.contains("reports_errors") && flag(check, "reports_errors", origin);
   if (flag(check, "verified", origin)) {
     Verification& verification = verdict.verification;
     verification.status = Status::verified;
@@ -108,6 +107,9 @@ Entry read_entry(const Json& json, const std::string& origin) {
               .provider_libraries_hash = word(runtime, "provider_libraries_hash", origin),
               .variant_fingerprint = lower(json.value("variant_fingerprint", "")),
               .verdict = read_verdict(json.at("verification"), json.at("placement"), origin)};
+  if (runtime.contains("vendor_libraries_hash")) {
+    entry.vendor_libraries_hash = word(runtime, "vendor_libraries_hash", origin);
+  }
   if (entry.candidate.providers.empty()) {
     throw_bad_field(origin, "providers", "a list of providers", json.value("providers", Json()));
   }

@@ -6,6 +6,7 @@
 #include <ortwise/candidate.hpp>
 
 #include "decide/judge/verdict.hpp"
+#include "machine/host/identity.hpp"
 #include "support/base/json.hpp"
 
 namespace ortwise::plans {
@@ -15,14 +16,6 @@ inline constexpr int plan_version = 2;
 /// Each is a session of its own, with its own copy of the weights.
 inline constexpr std::size_t max_hot_shapes = 4;
 
-/// What must be the same on a machine for a plan to hold there.
-struct HostIdentity {
-  std::string cpu;
-  std::string cpu_budget;
-  std::string devices;
-  std::string drivers;
-};
-
 /// A winner. It names libraries by what they hold, and never by where they lie.
 struct Entry {
   /// Without runtime, plugins and custom-op libraries.
@@ -30,8 +23,12 @@ struct Entry {
   std::string runtime_version;
   std::string runtime_hash;
   std::string provider_libraries_hash;
+  /// Unset in a plan of the first release, whose hash of the provider's libraries is another kind.
+  std::optional<std::string> vendor_libraries_hash;
   std::string variant_fingerprint;
   decide::Verdict verdict;
+  /// Set by matching if the verdict is not about the libraries that are here.
+  bool needs_trial = false;
 };
 
 /// The tuner's winners for one model on one kind of machine.
@@ -39,7 +36,7 @@ struct Plan {
   std::string model_fingerprint;
   /// Where the model was. Used only to tell that its weights have changed, and to find a variant.
   std::string model_path;
-  HostIdentity host;
+  host::MachineKind host;
   std::string custom_ops_hash;
   std::string objective;
   double speedup = 1;

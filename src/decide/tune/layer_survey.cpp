@@ -5,7 +5,7 @@
 #include <ortwise/error.hpp>
 
 #include "decide/tune/output_gauge.hpp"
-#include "engine/jobs.hpp"
+#include "engine/remote.hpp"
 #include "graph/recipe.hpp"
 #include "support/base/tensors.hpp"
 

@@ -6,12 +6,12 @@
 #include <fmt/chrono.h>
 #include <fmt/core.h>
 
-#include "decide/choice/selector.hpp"
+#include "decide/choice/chooser.hpp"
 #include "decide/plans/files.hpp"
-#include "decide/plans/identity.hpp"
 #include "decide/tune/recipe_search.hpp"
 #include "decide/tune/results.hpp"
 #include "decide/tune/statistics.hpp"
+#include "engine/configuration.hpp"
 #include "engine/specialise.hpp"
 #include "machine/hardware/cpu.hpp"
 #include "machine/host/devices.hpp"
@@ -65,12 +65,13 @@ class Tuner {
       : model_(model),
         how_(how),
         variants_(open_variants(model, how)),
-        context_(std::make_shared<decide::Context>(model, options, runtime::Extent::everything)),
-        untuned_(decide::Selector(context_, without_tolerance(options)).choose()),
+        context_(model, options, runtime::Extent::everything),
+        untuned_(
+            decide::Chooser(context_, context_.proposal()).next(model, without_tolerance(options))),
         options_(options),
-        reference_(model, context_->cpu, options_),
-        workload_(make_workload(model, options_, how, context_->request.settings, reference_)),
-        space_(context_->machine, context_->request, how,
+        reference_(model, context_.cpu, options_),
+        workload_(make_workload(model, options_, how, context_.request.settings, reference_)),
+        space_(context_.machine, context_.request, how,
                may_reduce(model, options, untuned_.candidate), {model.info(), exact_passes()}),
         lab_(model, options_, how, space_, workload_, reference_, clock_) {}
 
@@ -78,7 +79,7 @@ class Tuner {
     start();
     const Confirmed confirmed = confirm_afresh(find_winners());
     TuneResult result =
-        results(lab_.candidates(), confirmed, workload_, context_->machine, how_.objective);
+        results(lab_.candidates(), confirmed, workload_, context_.machine, how_.objective);
     describe(result, confirmed);
     result.plan_id = save(confirmed);
     result.seconds = clock_.ms() / 1000;
@@ -89,8 +90,8 @@ class Tuner {
   [[nodiscard]] double budget_ms() const { return how_.budget.count() * 1000; }
 
   Recipe exact_passes() {
-    if (context_->request.recipe) return {};
-    return find_exact_passes(model_, context_->cpu, options_, how_, workload_, notes_);
+    if (context_.request.recipe) return {};
+    return find_exact_passes(model_, context_.cpu, options_, how_, workload_, notes_);
   }
 
   [[noreturn]] void throw_untuned_failed() {
@@ -103,16 +104,13 @@ class Tuner {
   // session would end up on.
   void check_untuned() {
     if (engine::traits_of(untuned_.candidate).is_reference) return;
-    const Options terms = without_tolerance(options_);
-    decide::Trial trial(model_, untuned_.candidate, reference_, terms);
-    untuned_.verdict = trial.judge();
-    trial.finish(untuned_.verdict);
-    if (untuned_.verdict.outcome == Outcome::used || context_->request.named ||
+    untuned_.verdict = decide::judge(untuned_.candidate, reference_, without_tolerance(options_),
+                                     {.afresh = true});
+    if (untuned_.verdict.outcome == Outcome::used || context_.request.named ||
         decide::needs_accelerator(options_)) {
       return;
     }
-    untuned_ = {.candidate = context_->cpu,
-                .verdict = {.verification = {.status = Verification::Status::reference}}};
+    untuned_ = {context_.cpu, decide::judge(context_.cpu, reference_, options_)};
   }
 
   // Measures the untuned choice, which says how much time the confirmation will need.
@@ -141,7 +139,7 @@ class Tuner {
   [[nodiscard]] std::vector<Candidate> allowed_families() const {
     std::vector<Candidate> families = space_.families();
     std::erase_if(families, [&](const Candidate& candidate) {
-      return !host::can_drive(options_.requirement, context_->machine.host, candidate.providers[0]);
+      return !host::can_drive(options_.requirement, context_.machine.host, candidate.providers[0]);
     });
     return families;
   }
@@ -173,7 +171,7 @@ class Tuner {
     if (const std::optional<Candidate> cpu = cpu_to_rewrite()) {
       RecipeSearch recipes{lab_,   space_,          reference_, options_, how_,
                            clock_, search_ends_ms_, latest_ms_, notes_};
-      if (!context_->request.recipe) {
+      if (!context_.request.recipe) {
         leader = recipes.race_kernels(*cpu, workload_.loads[0].inputs, layers_);
       }
       leader = recipes.race_exact_passes(*cpu, leader);
@@ -287,7 +285,7 @@ class Tuner {
   }
 
   void describe(TuneResult& result, const Confirmed& confirmed) {
-    const plans::HostIdentity host = plans::identity_of(context_->machine.host);
+    const host::MachineKind host = host::kind_of(context_.machine.host);
     result.model = model_.impl().display_name;
     CpuBudget cpu;
     hardware::name_cpu(hardware::Root::live(), cpu);
@@ -317,13 +315,21 @@ class Tuner {
     note(cut_short_ && !how_.stop.stop_requested(), "the budget ran out before the search did");
     note(too_few_rounds_,
          "there was no time to confirm a gain, so any earlier plan stays; raise the budget");
-    note(context_->request.named,
+    const auto unprotected =
+        std::ranges::find_if(lab_.candidates(), [](const RacedCandidate& raced) {
+          return raced.verdict && !raced.verdict->why_unprotected.empty();
+        });
+    if (unprotected != lab_.candidates().end()) {
+      result.notes.push_back("candidates ran in this process, without limits: " +
+                             unprotected->verdict->why_unprotected);
+    }
+    note(context_.request.named,
          "the plan is used only by sessions that name no provider, fallback or policy");
   }
 
   std::string save(const Confirmed& confirmed) {
-    const host::Machine& machine = context_->machine;
-    const store::Cache& cache = context_->cache;
+    const host::Machine& machine = context_.machine;
+    const store::Cache& cache = context_.cache;
     const auto entry = [&](Id id) {
       return plans::make_entry(lab_.candidates()[id].candidate, *lab_.candidates()[id].verdict,
                                machine, cache);
@@ -331,8 +337,8 @@ class Tuner {
     plans::Plan plan{
         .model_fingerprint = model::fingerprint(model_, cache),
         .model_path = model_.impl().file.string(),
-        .host = plans::identity_of(machine.host),
-        .custom_ops_hash = plans::custom_ops_hash(context_->request.settings, cache),
+        .host = host::kind_of(machine.host),
+        .custom_ops_hash = host::Identity(context_.cpu, cache).custom_ops(),
         .objective = std::string(to_string(how_.objective)),
         .speedup = confirmed.speedup.value,
         .tuned_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
@@ -343,7 +349,7 @@ class Tuner {
     model::expect_unchanged(model_);
     std::ranges::for_each(variants_, model::expect_unchanged);
     // Having had no time to confirm anything is no reason to lose an earlier plan.
-    if (!too_few_rounds_ || !context_->find_plan().plan) plans::save(plan);
+    if (!too_few_rounds_ || !context_.find_plan().plan) plans::save(plan);
     return plan.id();
   }
 
@@ -351,8 +357,8 @@ class Tuner {
   Model model_;
   const TuneOptions& how_;
   std::vector<Model> variants_;
-  std::shared_ptr<decide::Context> context_;
-  decide::Selected untuned_;
+  decide::Context context_;
+  decide::Chosen untuned_;
   Options options_;
   decide::Reference reference_;
   Workload workload_;

@@ -34,7 +34,6 @@ WorkerLab::WorkerLab(Model model, const Options& options, const TuneOptions& how
                      const Stopwatch& clock)
     : model_(std::move(model)),
       options_(options),
-      uncached_(options),
       how_(how),
       space_(space),
       workload_(workload),
@@ -42,7 +41,6 @@ WorkerLab::WorkerLab(Model model, const Options& options, const TuneOptions& how
       clock_(clock),
       memory_limit_(
           how.memory_limit.value_or(hardware::cpu_budget().memory_bytes.value_or(UINT64_MAX) / 2)) {
-  uncached_.cache = false;
 }
 
 Id WorkerLab::add(const Candidate& candidate) {
@@ -65,8 +63,8 @@ bool WorkerLab::is_steady() const {
 }
 
 // Storing an optimised model for every loser would take longer than timing it.
-const Options& WorkerLab::options_for(const Candidate& candidate) const {
-  return is_steady() && engine::traits_of(candidate).cpu_only ? uncached_ : options_;
+bool WorkerLab::keeps_compiled(const Candidate& candidate) const {
+  return !is_steady() || !engine::traits_of(candidate).cpu_only;
 }
 
 bool WorkerLab::has_time() {
@@ -76,7 +74,7 @@ bool WorkerLab::has_time() {
 std::uint64_t WorkerLab::memory_in_use() const {
   std::uint64_t total = 0;
   for (const RacedCandidate& raced : candidates_)
-    total += raced.trial ? raced.trial->engine().resident_bytes() : 0;
+    total += raced.worker ? raced.worker->resident_bytes() : 0;
   return total;
 }
 
@@ -88,8 +86,9 @@ bool WorkerLab::has_room() { return memory_in_use() + largest_worker_ <= memory_
 
 void WorkerLab::release(Id id) {
   RacedCandidate& raced = candidates_[id];
-  if (raced.trial && raced.verdict) raced.trial->finish(*raced.verdict);
-  raced.trial.reset();
+  if (raced.worker && raced.verdict)
+    decide::release(*raced.worker, *raced.verdict, store::Cache(options_.cache));
+  raced.worker.reset();
 }
 
 void WorkerLab::release_all() {
@@ -101,12 +100,12 @@ bool WorkerLab::guarded(RacedCandidate& raced, const std::function<void()>& work
   try {
     work();
   } catch (const Error& error) {
-    raced.verdict = decide::verdict_on(error, raced.candidate);
+    raced.verdict.emplace().reject(error, raced.candidate);
   } catch (const worker::Lost& lost) {
-    raced.verdict = decide::verdict_on(lost);
+    raced.verdict.emplace().reject(lost);
   }
   if (raced.in_running()) return true;
-  raced.trial.reset();
+  raced.worker.reset();
   // Being cut short does not undo a trial that it has passed.
   if (before && raced.verdict->outcome == Outcome::timed_out && !has_time()) raced.verdict = before;
   return false;
@@ -115,7 +114,7 @@ bool WorkerLab::guarded(RacedCandidate& raced, const std::function<void()>& work
 bool WorkerLab::enter(Id id) {
   RacedCandidate& raced = candidates_[id];
   if (!raced.in_running()) return false;
-  if (raced.trial) return true;
+  if (raced.worker) return true;
   if (!raced.verdict && !space_.admits(raced.candidate)) {
     raced.verdict = out(Outcome::unavailable, "it reduces precision, which needs a tolerance");
     return false;
@@ -133,17 +132,17 @@ bool WorkerLab::enter(Id id) {
       is_new && !engine::traits_of(raced.candidate).compiles
           ? clock_.ms() + std::max(least_trial_ms, trial_share_of_budget * budget_ms)
           : std::numeric_limits<double>::infinity();
-  const Options& options = options_for(raced.candidate);
   return guarded(raced, [&] {
-    raced.trial = std::make_unique<decide::Trial>(model_, raced.candidate, reference_, options);
-    engine::RemoteEngine& engine = raced.trial->engine();
+    raced.worker = std::make_unique<engine::RemoteEngine>(options_, 0);
+    engine::RemoteEngine& engine = *raced.worker;
     engine.limit([this, trial_ends] { return !has_time() || clock_.ms() > trial_ends; }, room);
     if (is_new) {
       judge(raced);
     } else {
       // As the trial left it: a random model is timed on its constant copy.
-      const bool random = model::is_random(model_) && options.verify;
-      engine.open(random ? reference_.model() : model_, raced.candidate, options.cache && !random);
+      const bool random = model::is_random(model_) && options_.verify;
+      engine.open(random ? reference_.model() : model_, raced.candidate,
+                  options_.cache && keeps_compiled(raced.candidate) && !random);
     }
     if (!raced.in_running()) return;
     warm_up(raced);
@@ -156,14 +155,16 @@ bool WorkerLab::enter(Id id) {
 }
 
 void WorkerLab::judge(RacedCandidate& raced) {
-  decide::Verdict& verdict = raced.verdict.emplace(raced.trial->judge());
+  decide::Verdict& verdict =
+      raced.verdict.emplace(decide::judge(raced.candidate, reference_, options_,
+                                          {.afresh = true,
+                                           .worker = raced.worker.get(),
+                                           .keeps_compiled = keeps_compiled(raced.candidate)}));
   if (verdict.outcome == Outcome::timed_out) {
     verdict.reason = has_time() ? "its trial took more than its share of the budget"
                                 : "the search ended during its trial";
   }
   reference_.rest();
-  if (options_.verify)
-    decide::apply_conviction(model_, raced.candidate, store::Cache(options_.cache), verdict);
   if (verdict.outcome != Outcome::used) return;
   const bool unchecked = verdict.verification.status != Verification::Status::verified;
   if (options_.verify && unchecked && !engine::traits_of(raced.candidate).is_reference) {
@@ -177,7 +178,7 @@ void WorkerLab::judge(RacedCandidate& raced) {
 }
 
 void WorkerLab::warm_up(RacedCandidate& raced) {
-  engine::RemoteEngine& engine = raced.trial->engine();
+  engine::RemoteEngine& engine = *raced.worker;
   raced.first_sight_ms.assign(workload_.loads.size(), std::nullopt);
   raced.warming_ms.assign(workload_.loads.size(), 0);
   for (std::size_t i = 0; i < workload_.loads.size(); ++i) {
@@ -193,8 +194,8 @@ Reading WorkerLab::read_steady(RacedCandidate& raced, std::size_t load) {
   const bool crowd = how_.objective == Objective::throughput;
   const Load& given = workload_.loads[load];
   const auto time = [&] {
-    return raced.trial->engine().time(given.inputs, crowd ? 3 * round_ms : round_ms,
-                                      crowd ? how_.callers : 1);
+    return raced.worker->time(given.inputs, crowd ? 3 * round_ms : round_ms,
+                              crowd ? how_.callers : 1);
   };
   double ms = time();
   // One stall of the machine can fill a round, and one bad round puts a candidate out.
@@ -223,7 +224,7 @@ std::optional<Reading> WorkerLab::read(Id id, std::size_t load) {
   const auto work = [&] {
     reading = is_steady() ? read_steady(raced, load) : read_cold(raced, load);
   };
-  if (!raced.trial || !guarded(raced, work)) return std::nullopt;
+  if (!raced.worker || !guarded(raced, work)) return std::nullopt;
   return reading;
 }
 

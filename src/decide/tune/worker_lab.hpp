@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "decide/judge/trial.hpp"
+#include "decide/judge/judge.hpp"
 #include "decide/tune/confirmation.hpp"
 #include "decide/tune/space.hpp"
 #include "decide/tune/workload.hpp"
@@ -27,7 +27,7 @@ struct RacedCandidate {
   /// By load: the run that warmed it up.
   std::vector<double> warming_ms;
   /// Set while it is entered.
-  std::unique_ptr<decide::Trial> trial;
+  std::unique_ptr<engine::RemoteEngine> worker;
 
   [[nodiscard]] bool in_running() const { return !verdict || verdict->outcome == Outcome::used; }
 };
@@ -66,7 +66,7 @@ class WorkerLab : public Lab {
   void scored(Id id, const Speedup& speedup) override;
 
  private:
-  [[nodiscard]] const Options& options_for(const Candidate& candidate) const;
+  [[nodiscard]] bool keeps_compiled(const Candidate& candidate) const;
   [[nodiscard]] std::uint64_t memory_in_use() const;
   void judge(RacedCandidate& raced);
   void warm_up(RacedCandidate& raced);
@@ -77,7 +77,6 @@ class WorkerLab : public Lab {
 
   Model model_;
   const Options& options_;
-  Options uncached_;
   const TuneOptions& how_;
   const Space& space_;
   const Workload& workload_;

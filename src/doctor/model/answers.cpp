@@ -65,6 +65,11 @@ void check_answers(const JudgedCandidate& judged, const os::Path& reduce_to, Fin
                   .evidence = {printable(judged.verdict.reason)},
                   .remedy = judged.verdict.remedy};
   offer_safer_form(judged, finding);
+  // Parts of the model cannot be cut from under a variant, a recipe or fixed shapes.
+  const Candidate& candidate = judged.candidate;
+  if (!candidate.variant.empty() || !candidate.shapes.empty() || !candidate.recipe.after.empty()) {
+    return findings.push_back(std::move(finding));
+  }
   Finding obstacle{.severity = reduce_to.empty() ? Severity::info : Severity::warning,
                    .code = "not-reduced",
                    .provider = judged.token(),

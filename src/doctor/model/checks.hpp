@@ -6,8 +6,7 @@
 
 #include <ortwise/finding.hpp>
 
-#include "decide/choice/context.hpp"
-#include "decide/judge/trial.hpp"
+#include "decide/choice/chooser.hpp"
 
 namespace ortwise::doctor_checks::with_model {
 
@@ -25,6 +24,9 @@ struct JudgedCandidate {
   Severity failure = Severity::warning;
   /// For what only slows it down.
   Severity hindrance = Severity::info;
+
+  /// Null unless it is the plan's.
+  const plans::Entry* planned = nullptr;
 
   [[nodiscard]] const std::string& token() const { return candidate.providers.front().name; }
   [[nodiscard]] bool works() const { return verdict.outcome == Outcome::used; }

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "doctor/model/checks.hpp"
-#include "machine/providers/options.hpp"
 #include "support/base/text.hpp"
 
 namespace ortwise::doctor_checks::with_model {
@@ -28,7 +27,7 @@ Finding success(const JudgedCandidate& judged) {
   if (!verdict.placement.nodes.empty()) {
     finding.evidence.push_back(placement_text(verdict.placement));
   }
-  if (verdict.speed) {
+  if (verdict.speed && !verdict.speed->shapes.empty()) {
     finding.evidence.push_back(fmt::format("it takes {:.2f} times the CPU's time on {}",
                                            verdict.speed->slowdown, verdict.speed->shapes));
   }
@@ -64,17 +63,13 @@ void check_outcome(const JudgedCandidate& judged, Findings& findings) {
 
 void offer_safer_form(const JudgedCandidate& judged, Finding& finding) {
   const auto safer = decide::safer_form(judged.candidate);
-  if (!safer) return;
+  if (!safer || judged.planned != nullptr) return;
   std::vector<std::string> flags;
-  for (std::size_t i = 0; i < safer->providers.size(); ++i) {
-    auto before = providers::ort_options(judged.candidate.providers[i]);
-    for (const auto& [key, value] : providers::ort_options(safer->providers[i])) {
-      if (before[key] == value) continue;
-      flags.push_back(fmt::format("--option {}.{}={}", safer->providers[i].name, key, value));
-    }
+  for (const auto& [provider, option] : safer->changes) {
+    flags.push_back(fmt::format("--option {}.{}", provider, option));
   }
-  decide::Trial trial(judged.context.model, *safer, judged.reference, judged.options);
-  if (trial.judge().outcome == Outcome::used) {
+  if (decide::judge(safer->candidate, judged.reference, judged.options, {.afresh = true}).outcome ==
+      Outcome::used) {
     finding.remedy =
         fmt::format("add {}, with which it passes; a session falls back to that", join(flags, " "));
   } else {

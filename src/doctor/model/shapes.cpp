@@ -60,9 +60,8 @@ void check_shapes(const JudgedCandidate& judged, Findings& findings) {
     declared.push_back(
         printable(input.name + ' ' + model::signature_text(model::input_named(model, input.name))));
   }
-  decide::Trial trial(model, candidate, judged.reference, judged.options);
-  decide::Verdict fixed = trial.judge();
-  if (fixed.outcome == Outcome::used && judged.is_slower()) trial.measure(fixed);
+  const decide::Verdict fixed = decide::judge(candidate, judged.reference, judged.options,
+                                              {.afresh = true, .timed = judged.is_slower()});
   const std::string mended = gain(judged, fixed);
   if (mended.empty()) return;
   // The fixed form saw only inputs of these shapes, which proves nothing unless they show the

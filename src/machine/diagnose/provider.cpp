@@ -1,6 +1,7 @@
 #include "machine/diagnose/provider.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -22,25 +23,18 @@ namespace {
 
 using providers::ProviderSpec;
 
+os::Path beside_runtime(const Candidate& candidate, const std::string& name) {
+  return candidate.runtime.parent_path() / os::library_file_name("onnxruntime_providers_" + name);
+}
+
 // A provider's own library, and the loader as it is when ONNX Runtime opens that.
 struct Libraries {
-  Libraries(const Candidate& candidate, const ProviderSpec& provider) : spec(provider) {
-    static const std::map<std::string, std::string> file_names{
-        {"nvrtx", "nv_tensorrt_rtx"}, {"onednn", "dnnl"}, {"vitis", "vitisai"}};
-    const auto beside_runtime = [&](const std::string& name) {
-      return candidate.runtime.parent_path() /
-             os::library_file_name("onnxruntime_providers_" + name);
-    };
-    if (candidate.plugins.contains(spec.token)) {
-      file = candidate.plugins.at(spec.token);
-    } else if (spec.uses_bridge) {
-      file =
-          beside_runtime(file_names.contains(spec.token) ? file_names.at(spec.token) : spec.token);
-    }
-    if (!os::stamp(file)) return;
+  Libraries(const Candidate& candidate, const ProviderSpec& provider)
+      : spec(provider), file(own_library(candidate, provider)) {
     loader = Loader::of_this_process();
+    if (!os::stamp(file)) return;
     loader.open_from(candidate.runtime);
-    const os::Path bridge = beside_runtime("shared");
+    const os::Path bridge = beside_runtime(candidate, "shared");
     if (os::stamp(bridge)) loader.loaded.emplace(bridge.filename().string(), bridge);
     for (const os::Path& library :
          runtime::pip_vendor_libraries(candidate.runtime, spec.vendor_folders)) {
@@ -150,6 +144,51 @@ std::string present_products(const Libraries& libraries) {
 }
 
 }  // namespace
+
+os::Path own_library(const Candidate& candidate, const ProviderSpec& spec) {
+  static const std::map<std::string, std::string> file_names{
+      {"nvrtx", "nv_tensorrt_rtx"}, {"onednn", "dnnl"}, {"vitis", "vitisai"}};
+  if (candidate.plugins.contains(spec.token)) return candidate.plugins.at(spec.token);
+  return beside_runtime(candidate,
+                        file_names.contains(spec.token) ? file_names.at(spec.token) : spec.token);
+}
+
+// Many are opened by name, only once they are needed: from beside a library that is linked, or by
+// the loader's search. So they are found by how their names begin, and the first of a name counts.
+std::vector<os::Path> vendor_libraries(const Candidate& candidate, const ProviderSpec& spec) {
+  if (spec.vendor_libraries.empty()) return {};
+  std::map<std::string, os::Path> found;
+  const auto take = [&](const os::Path& file) {
+    const std::string name = lower(file.filename().string());
+    const auto begins = [&](const std::string& start) {
+      return name.starts_with(start) || name.starts_with("lib" + start);
+    };
+    const bool is_theirs =
+        std::ranges::any_of(spec.vendor_libraries, begins) &&
+        (contains(name, ".so") || name.ends_with(".dll") || name.ends_with(".dylib"));
+    if (is_theirs) found.emplace(name, file);
+    return is_theirs;
+  };
+  std::set<os::Path> listed;
+  const auto take_from = [&](const os::Path& folder) {
+    if (!listed.insert(folder).second) return;
+    for (const std::string& name : os::list_folder(folder)) take(folder / name);
+  };
+  const Libraries libraries(candidate, spec);
+  for (const Dependency& linked : libraries.needed) {
+    if (take(linked.file)) take_from(linked.file.parent_path());
+  }
+  std::ranges::for_each(os::loaded_libraries(), take);
+  std::ranges::for_each(runtime::pip_vendor_libraries(candidate.runtime, spec.vendor_folders),
+                        take);
+  take_from(libraries.file.parent_path());
+  std::ranges::for_each(libraries.loader.variable, take_from);
+  for (const auto& [name, file] : libraries.loader.cache) take(file);
+  std::vector<os::Path> files;
+  files.reserve(found.size());
+  for (const auto& [name, file] : found) files.push_back(file);
+  return files;
+}
 
 const Provider& failed_provider(const Candidate& candidate, const Error& error) {
   for (const Provider& provider : candidate.providers) {

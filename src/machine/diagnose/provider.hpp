@@ -11,6 +11,7 @@
 
 #include "machine/hardware/drivers.hpp"
 #include "machine/hardware/root.hpp"
+#include "machine/providers/spec.hpp"
 
 // Walks from a provider's device through its driver to its libraries. It loads nothing, and calls
 // drivers only through `ask`. It explains a failure that has happened, and predicts none.
@@ -24,6 +25,12 @@ struct Diagnosis {
   /// Such as "no device that it drives is visible in this container". May be empty.
   std::string no_device;
 };
+
+/// Its plugin, or its library beside the runtime. A provider that is linked in has no such file.
+[[nodiscard]] os::Path own_library(const Candidate& candidate, const providers::ProviderSpec& spec);
+/// Those of its vendor's libraries that this process would load.
+[[nodiscard]] std::vector<os::Path> vendor_libraries(const Candidate& candidate,
+                                                     const providers::ProviderSpec& spec);
 
 /// The provider of the candidate that `error` is about.
 [[nodiscard]] const Provider& failed_provider(const Candidate& candidate, const Error& error);

@@ -10,7 +10,6 @@
 #include "machine/diagnose/plugin.hpp"
 #include "machine/diagnose/wording.hpp"
 #include "machine/hardware/cpu.hpp"
-#include "machine/host/assembly.hpp"
 #include "machine/host/devices.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "machine/providers/options.hpp"
@@ -84,9 +83,39 @@ Host bare_host() {
           .live = true};
 }
 
+Machine machine_with(runtime::Inventory inventory, const store::Cache& cache,
+                     runtime::Extent extent) {
+  Machine machine{.host = bare_host(), .inventory = std::move(inventory)};
+  auto& available = machine.host.available_providers;
+  const auto offer = [&](const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      if (std::ranges::count(available, name) == 0) available.push_back(name);
+    }
+  };
+  for (const RuntimeInfo& runtime : machine.inventory.runtimes) offer(runtime.providers);
+  if (extent == runtime::Extent::first_runtime) return machine;
+  for (const os::Path& file : machine.inventory.plugins) {
+    machine.plugins.push_back(describe_plugin(file, machine.inventory.runtimes, cache));
+    offer(machine.plugins.back().providers);
+  }
+  // Devices matter only to providers that could drive one.
+  const auto drives_a_device = [](const std::string& name) {
+    return std::ranges::none_of(providers::catalogue(), [&](const auto* spec) {
+      return spec->ort_name == name && (spec->remote || spec == &providers::cpu());
+    });
+  };
+  if (std::ranges::any_of(available, drives_a_device)) {
+    // A session warns of a provider that it loses, which says more than these do.
+    for (const std::string& warning : find_devices(machine.host, Depth::for_providers, cache)) {
+      log(LogLevel::info, warning);
+    }
+  }
+  return machine;
+}
+
 Machine detect_machine(const RuntimeSearch& search, const store::Cache& cache,
-                       runtime::Extent extent) {
-  runtime::Inventory inventory = runtime::discover(search, cache, extent);
+                       runtime::Extent extent, const std::stop_token& stop) {
+  runtime::Inventory inventory = runtime::discover(search, cache, extent, stop);
   expect_runtime(inventory);
   return machine_with(std::move(inventory), cache, extent);
 }

@@ -21,10 +21,15 @@ struct Machine {
 /// This machine's platform and CPU budget, with no providers and no device list.
 [[nodiscard]] Host bare_host();
 
+/// Adds to an inventory the providers that it offers and, unless `extent` is `first_runtime`, its
+/// plugins and the devices that they could drive.
+[[nodiscard]] Machine machine_with(runtime::Inventory inventory, const store::Cache& cache,
+                                   runtime::Extent extent);
+
 /// With `first_runtime` it finds only what the CPU needs, and starts no worker.
 /// Throws no_runtime.
 [[nodiscard]] Machine detect_machine(const RuntimeSearch& search, const store::Cache& cache,
-                                     runtime::Extent extent);
+                                     runtime::Extent extent, const std::stop_token& stop = {});
 
 /// Throws wrong_platform, provider_not_installed, or provider_failed for a plugin that is
 /// installed and offers nothing.

@@ -6,21 +6,26 @@
 
 #include <ortwise/error.hpp>
 
+#include "machine/diagnose/plugin.hpp"
 #include "machine/hardware/devices.hpp"
+#include "machine/host/identity.hpp"
+#include "machine/providers/catalogue.hpp"
 #include "machine/runtime/runtime.hpp"
+#include "support/base/text.hpp"
 #include "support/os/system.hpp"
 #include "support/worker/client.hpp"
 
 namespace ortwise::host {
 namespace {
 
-std::string stamp_text(const os::Path& file) {
-  return file.string() + os::stamp(file).value_or(os::FileStamp{}).text;
-}
-
 Json listing(const os::Path& file, const os::Path& runtime, const store::Cache& cache) {
-  const std::string key =
-      stamp_text(file) + stamp_text(runtime) + os::boot_id() + hardware::visibility();
+  const providers::ProviderSpec* spec = diagnose::provider_in_name(file);
+  const Provider provider(spec != nullptr ? spec->token : "OtherExecutionProvider");
+  const Candidate setup{.providers = {provider},
+                        .runtime = runtime,
+                        .plugins = {{providers::spec_of(provider).token, file}}};
+  const std::string key = join(
+      {file.string(), Identity(setup, cache).libraries(), os::boot_id(), hardware::visibility()});
   if (auto known = cache.get("plugins", key)) return std::move(*known);
   Json answer;
   try {

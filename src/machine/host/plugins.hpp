@@ -24,7 +24,7 @@ struct Plugin {
 };
 
 /// Asks a worker, since listing devices calls drivers. The answer is remembered until the next
-/// boot, or until the library or the visibility variables change.
+/// boot, or until its libraries or the visibility variables change.
 [[nodiscard]] Plugin describe_plugin(const os::Path& file, const std::vector<RuntimeInfo>& runtimes,
                                      const store::Cache& cache);
 

@@ -10,11 +10,11 @@
 
 #include "machine/runtime/binary.hpp"
 #include "machine/runtime/runtime.hpp"
-#include "machine/runtime/veto.hpp"
 #include "support/base/log.hpp"
 #include "support/base/text.hpp"
 #include "support/os/paths.hpp"
 #include "support/os/system.hpp"
+#include "support/worker/client.hpp"
 
 namespace ortwise::runtime {
 namespace {
@@ -56,9 +56,14 @@ bool is_plugin(const os::Path& file, bool beside_runtime) {
          (!beside_runtime || !exports(image.text(), "GetProvider").value_or(true));
 }
 
+Json facts_of(const Runtime& runtime) {
+  return {{"version", runtime.version()}, {"providers", runtime.providers()}};
+}
+
 class Search {
  public:
-  Search(const store::Cache& cache, Extent extent) : cache_(cache), extent_(extent) {}
+  Search(const store::Cache& cache, Extent extent, std::stop_token stop = {})
+      : cache_(cache), extent_(extent), stop_(std::move(stop)) {}
 
   void visit(const Place& place) {
     if (extent_ == Extent::first_runtime && !found.runtimes.empty()) return;
@@ -76,7 +81,6 @@ class Search {
 
   Inventory found;
   bool plugins_only = false;
-  Veto veto;
 
  private:
   void visit_folder(const Place& place, const os::Path& folder, bool descend) {
@@ -87,7 +91,7 @@ class Search {
       if (auto rank = runtime_rank(name)) {
         runtimes.emplace_back(std::move(*rank), name);
       } else if (may_be_plugin(name)) {
-        if (extent_ == Extent::everything) plugins.insert(name);
+        if (extent_ != Extent::first_runtime) plugins.insert(name);
       } else if (name == "onnxruntime") {
         subfolders.insert("onnxruntime/capi");
       } else if (name == "lib" || name == "lib64" || name == "capi" ||
@@ -110,6 +114,10 @@ class Search {
       if (reason) found.rejected.push_back({file, *reason});
     } catch (const Error& error) {
       found.rejected.push_back({file, error.cause()});
+    } catch (const worker::Lost& lost) {
+      worker_.reset();
+      found.rejected.push_back({file, fmt::format("{}: {}", lost_in_loading, lost.what()),
+                                /*ends_sessions=*/found.runtimes.empty()});
     }
   }
 
@@ -138,29 +146,45 @@ class Search {
                          image.text().size());
     }
     if (auto reason = unloadable(image.text())) return reason;
-    if (auto reason = veto ? veto(path) : std::nullopt) return reason;
     found.runtimes.push_back(describe(path, place.found_by));
     return std::nullopt;
   }
 
-  // Runtimes after the first are remembered, so that those that never serve are never loaded.
-  RuntimeInfo describe(const os::Path& path, const std::string& found_by) const {
-    const bool first = found.runtimes.empty();
+  // The first runtime is the application's own choice, and is loaded as it would load it. The
+  // others may never serve, so a worker loads them, and what it found is remembered.
+  RuntimeInfo describe(const os::Path& path, const std::string& found_by) {
+    const bool distrusted = extent_ == Extent::distrust_all;
     const auto stamp = os::stamp(path).value_or(os::FileStamp{});
     const std::string key = path.string() + stamp.text;
-    if (const auto known = first ? std::nullopt : cache_.get("runtimes", key)) {
-      return {path, known->at("version"), known->at("providers"), found_by};
+    std::optional<Json> facts;
+    if (!found.runtimes.empty() && !distrusted) facts = cache_.get("runtimes", key);
+    if (!facts && (!found.runtimes.empty() || distrusted)) {
+      facts = ask_worker(path);
+      if (facts && stamp.settled) cache_.put("runtimes", key, *facts);
     }
-    const Runtime& runtime = Runtime::load(path);
-    if (!first && stamp.settled) {
-      cache_.put("runtimes", key,
-                 {{"version", runtime.version()}, {"providers", runtime.providers()}});
+    if (!facts || found.runtimes.empty()) facts = facts_of(Runtime::load(path));
+    return {path, facts->at("version"), facts->at("providers"), found_by};
+  }
+
+  // Unset if it refuses the library, which this process may yet have all that it needs for.
+  std::optional<Json> ask_worker(const os::Path& path) {
+    if (!worker_) worker_.emplace(worker::Jobs());
+    if (!worker_->why_local().empty()) return std::nullopt;
+    const worker::Limits limits{.time = std::chrono::seconds(30),
+                                .give_up = [this] { return stop_.stop_requested(); }};
+    try {
+      return worker_->call(describe_job, {{{"runtime", path}}}, limits).fields;
+    } catch (const Error& error) {
+      log(LogLevel::debug, error.what());
+      return std::nullopt;
     }
-    return {path, runtime.version(), runtime.providers(), found_by};
   }
 
   const store::Cache& cache_;
   Extent extent_;
+  std::stop_token stop_;
+  /// One serves until it is lost.
+  std::optional<worker::Client> worker_;
   std::set<os::Path> seen_;
 };
 
@@ -181,14 +205,16 @@ std::string no_runtime_remedy(const std::vector<Place>& searched) {
 
 }  // namespace
 
-Inventory discover(const RuntimeSearch& search, const store::Cache& cache, Extent extent) {
-  return discover(search, cache, extent, {});
+worker::Message describe_here(const worker::Message& request) {
+  Runtime& runtime = Runtime::load(request.fields.at("runtime").get<os::Path>());
+  // Much of a library first runs here.
+  static_cast<void>(runtime.env());
+  return {facts_of(runtime)};
 }
 
 Inventory discover(const RuntimeSearch& search, const store::Cache& cache, Extent extent,
-                   const Veto& veto) {
-  Search walk(cache, extent);
-  walk.veto = veto;
+                   const std::stop_token& stop) {
+  Search walk(cache, extent, stop);
   if (!search.path.empty()) {
     walk.visit({search.path, by_caller, true});
     if (walk.found.runtimes.empty()) return std::move(walk.found);
@@ -209,7 +235,7 @@ Inventory discover(const RuntimeSearch& search, const store::Cache& cache, Exten
 
 Inventory examine(const os::Path& path) {
   const store::Cache none(false);
-  Search walk(none, Extent::everything);
+  Search walk(none, Extent::distrust_all);
   walk.visit({path, by_caller, true});
   return std::move(walk.found);
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -26,6 +28,41 @@ class Descriptor {
  private:
   int number_;
 };
+
+using FileId = std::pair<dev_t, ino_t>;
+
+inline FileId id_of(const struct stat& status) { return {status.st_dev, status.st_ino}; }
+
+/// A file's descriptor that outlives the call that opened it. The application may close it, as
+/// daemons do, and get the number again for a file of its own, which must then be left alone.
+class KeptDescriptor {
+ public:
+  explicit KeptDescriptor(Descriptor descriptor) : number_(descriptor.release()) {
+    struct stat status{};
+    if (::fstat(number_, &status) == 0) id_ = id_of(status);
+  }
+  KeptDescriptor(const KeptDescriptor&) = delete;
+  KeptDescriptor& operator=(const KeptDescriptor&) = delete;
+  ~KeptDescriptor() {
+    if (is_ours()) ::close(number_);
+  }
+
+  [[nodiscard]] int number() const { return number_; }
+  [[nodiscard]] bool is_ours() const {
+    struct stat status{};
+    return ::fstat(number_, &status) == 0 && id_of(status) == id_;
+  }
+
+ private:
+  int number_;
+  FileId id_;
+};
+
+#ifdef SOCK_CLOEXEC
+inline constexpr int private_stream = SOCK_STREAM | SOCK_CLOEXEC;
+#else
+inline constexpr int private_stream = SOCK_STREAM;
+#endif
 
 /// If the application has closed a standard stream, the next file opened would take its number,
 /// and with it the log. So the number gets a stand-in, on which writing still fails.

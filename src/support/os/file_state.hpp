@@ -18,25 +18,32 @@ namespace ortwise::os {
 /// The size past which a write ends this process, as after `ulimit -f`.
 [[nodiscard]] std::uint64_t file_size_limit();
 
-/// One file, whatever becomes of its name: it may be renamed, replaced or deleted. Throws io.
+/// One file, whatever becomes of its name: it may be renamed, replaced or deleted. Nor does it
+/// matter if the application closes descriptors that are not its own, as daemons do. Throws io.
 class HeldFile {
  public:
-  explicit HeldFile(const Path& file);
+  /// Only one that is to be asked for its `state` often is worth a descriptor.
+  enum class Watched { no, yes };
+  explicit HeldFile(const Path& file, Watched watched = Watched::no);
 
   struct State {
     std::uint64_t size = 0;
     /// Only for comparing.
     std::int64_t modified = 0;
   };
-  /// One system call.
-  [[nodiscard]] State state() const;
-  void read_chunks(const std::function<void(std::span<const std::byte>)>& use) const;
+  /// One system call. Unset if the file can be reached by neither its name nor a descriptor.
+  [[nodiscard]] std::optional<State> state() const;
+
+  using Reader = std::function<void(std::span<const std::byte>)>;
+  void read_chunks(const Reader& use) const;
 
   [[nodiscard]] const Path& path() const { return path_; }
 
  private:
+  struct Hold;
+
   Path path_;
-  std::shared_ptr<void> handle_;
+  std::shared_ptr<const Hold> hold_;
 };
 
 }  // namespace ortwise::os

@@ -1,10 +1,14 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <string_view>
 #include <vector>
@@ -52,10 +56,6 @@ bool has_other_members(gid_t number) {
   return entry.gr_name != name && !is_sole_local_member(name, number);
 }
 
-int number_of(const std::shared_ptr<void>& handle) {
-  return static_cast<const Descriptor*>(handle.get())->get();
-}
-
 }  // namespace
 
 std::optional<std::string> not_ours(const Path& path) {
@@ -77,14 +77,37 @@ std::uint64_t file_size_limit() {
   return limit.rlim_cur;
 }
 
-HeldFile::HeldFile(const Path& file)
-    : path_(file), handle_(std::make_shared<Descriptor>(open_file(file, O_RDONLY | O_NONBLOCK))) {
-  if (number_of(handle_) < 0) fail("read", file);
+// A mapping keeps a file as a descriptor does, and takes no memory until it is read.
+struct HeldFile::Hold {
+  FileId id;
+  std::size_t size = 0;
+  std::shared_ptr<std::byte> mapping;
+  std::shared_ptr<const KeptDescriptor> watched;
+};
+
+HeldFile::HeldFile(const Path& file, Watched watched) : path_(file) {
+  Descriptor descriptor = open_file(file, O_RDONLY | O_NONBLOCK);
+  struct stat status{};
+  if (descriptor.get() < 0 || ::fstat(descriptor.get(), &status) != 0) fail("read", file);
+  Hold hold{id_of(status), static_cast<std::size_t>(status.st_size)};
+  if (hold.size > 0) {
+    void* address = ::mmap(nullptr, hold.size, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
+    if (address == MAP_FAILED) fail("map", file);
+    hold.mapping.reset(static_cast<std::byte*>(address),
+                       [size = hold.size](std::byte* start) { ::munmap(start, size); });
+  }
+  if (watched == Watched::yes)
+    hold.watched = std::make_shared<KeptDescriptor>(std::move(descriptor));
+  hold_ = std::make_shared<Hold>(std::move(hold));
 }
 
-HeldFile::State HeldFile::state() const {
+std::optional<HeldFile::State> HeldFile::state() const {
   struct stat status{};
-  if (::fstat(number_of(handle_), &status) != 0) fail("read", path_);
+  const auto is_it = [&](int result) { return result == 0 && id_of(status) == hold_->id; };
+  if (!(hold_->watched && is_it(::fstat(hold_->watched->number(), &status))) &&
+      !is_it(::stat(path_.c_str(), &status))) {
+    return std::nullopt;
+  }
 #ifdef __APPLE__
   const timespec time = status.st_mtimespec;
 #else
@@ -92,19 +115,31 @@ HeldFile::State HeldFile::state() const {
 #endif
   const auto ticks = (static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000U) +
                      static_cast<std::uint64_t>(time.tv_nsec);
-  return {static_cast<std::uint64_t>(status.st_size), static_cast<std::int64_t>(ticks)};
+  return State{static_cast<std::uint64_t>(status.st_size), static_cast<std::int64_t>(ticks)};
 }
 
-void HeldFile::read_chunks(const std::function<void(std::span<const std::byte>)>& use) const {
+// Through a socket: where the file has been cut short, the kernel's copy fails and ours would end
+// the process.
+void HeldFile::read_chunks(const Reader& use) const {
+  reserve_standard_streams();
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, private_stream, 0, ends.data()) != 0) fail("read", path_);
+  const Descriptor in(ends[0]);
+  const Descriptor out(ends[1]);
+  ::fcntl(in.get(), F_SETFL, O_NONBLOCK);
   std::vector<std::byte> buffer(std::size_t{128} << 10U);
-  for (off_t offset = 0;;) {
-    const ssize_t count = ::pread(number_of(handle_), buffer.data(), buffer.size(), offset);
-    if (count == 0) return;
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail("read", path_);
-    use({buffer.data(), static_cast<std::size_t>(count)});
-    offset += count;
+  std::byte* const start = hold_->mapping.get();
+  for (std::size_t offset = 0; offset < hold_->size;) {
+    const std::size_t wanted = std::min(buffer.size(), hold_->size - offset);
+    const ssize_t count = ::write(in.get(), start + offset, wanted);
+    if (count < 0 && errno == EFAULT) break;
+    const auto size = static_cast<std::size_t>(count);
+    if (count < 0 || ::recv(out.get(), buffer.data(), size, MSG_WAITALL) != count)
+      fail("read", path_);
+    use({buffer.data(), size});
+    offset += size;
   }
+  ::madvise(start, hold_->size, MADV_DONTNEED);
 }
 
 }  // namespace ortwise::os

@@ -2,34 +2,31 @@
 #include "support/os/file_state.hpp"
 
 namespace ortwise::os {
-namespace {
 
-HANDLE handle_of(const std::shared_ptr<void>& held) {
-  return static_cast<const Handle*>(held.get())->get();
-}
-
-}  // namespace
+struct HeldFile::Hold {
+  Handle handle;
+};
 
 std::uint64_t file_size_limit() { return UINT64_MAX; }
 
-HeldFile::HeldFile(const Path& file)
-    : path_(file), handle_(std::make_shared<Handle>(open_to_read(file))) {}
+HeldFile::HeldFile(const Path& file, Watched /*watched*/)
+    : path_(file), hold_(new Hold{open_to_read(file)}) {}
 
-HeldFile::State HeldFile::state() const {
+std::optional<HeldFile::State> HeldFile::state() const {
   BY_HANDLE_FILE_INFORMATION about{};
-  if (::GetFileInformationByHandle(handle_of(handle_), &about) == 0) fail_with("read", path_);
+  if (::GetFileInformationByHandle(hold_->handle.get(), &about) == 0) fail_with("read", path_);
   const FILETIME time = about.ftLastWriteTime;
-  return {joined(about.nFileSizeHigh, about.nFileSizeLow),
-          static_cast<std::int64_t>(joined(time.dwHighDateTime, time.dwLowDateTime))};
+  return State{joined(about.nFileSizeHigh, about.nFileSizeLow),
+               static_cast<std::int64_t>(joined(time.dwHighDateTime, time.dwLowDateTime))};
 }
 
-void HeldFile::read_chunks(const std::function<void(std::span<const std::byte>)>& use) const {
+void HeldFile::read_chunks(const Reader& use) const {
   std::vector<std::byte> buffer(std::size_t{128} << 10U);
   DWORD count = 0;
   for (std::uint64_t offset = 0;; offset += count) {
     OVERLAPPED place = at_offset(offset);
     const auto room = static_cast<DWORD>(buffer.size());
-    if (::ReadFile(handle_of(handle_), buffer.data(), room, &count, &place) == 0) {
+    if (::ReadFile(hold_->handle.get(), buffer.data(), room, &count, &place) == 0) {
       if (::GetLastError() == ERROR_HANDLE_EOF) return;
       fail_with("read", path_);
     }

@@ -238,14 +238,15 @@ void AtomicFile::commit(bool durable) {
 }
 
 std::optional<FileLock> FileLock::acquire(const Path& file, bool wait) {
-  auto descriptor = std::make_shared<Descriptor>(open_file(file, O_RDWR | O_CREAT, 0600));
-  while (::flock(descriptor->get(), wait ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
+  auto descriptor = std::make_shared<KeptDescriptor>(open_file(file, O_RDWR | O_CREAT, 0600));
+  while (::flock(descriptor->number(), wait ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
     if (errno != EINTR) return std::nullopt;
   }
   FileLock lock;
   // A fork shares the lock. It must neither prolong it nor end it.
   lock.release_ = {descriptor.get(), [descriptor, owner = ::getpid()](void* /*unused*/) {
-                     if (::getpid() == owner) ::flock(descriptor->get(), LOCK_UN);
+                     if (::getpid() != owner || !descriptor->is_ours()) return;
+                     ::flock(descriptor->number(), LOCK_UN);
                    }};
   return lock;
 }

@@ -1,6 +1,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include <cstdint>
 
 #include "support/os/huge_pages.hpp"
@@ -24,5 +28,12 @@ bool takes_huge_page_advice() { return false; }
 void advise_huge_pages(void* /*start*/, std::size_t /*size*/) {}
 
 #endif
+
+// Left alone, glibc keeps freed blocks of up to 32 MiB, in each thread's heap.
+void return_free_memory() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
+}
 
 }  // namespace ortwise::os

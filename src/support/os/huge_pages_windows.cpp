@@ -7,4 +7,6 @@ bool takes_huge_page_advice() { return false; }
 
 void advise_huge_pages(void* /*start*/, std::size_t /*size*/) {}
 
+void return_free_memory() {}
+
 }  // namespace ortwise::os

@@ -49,12 +49,7 @@ constexpr std::size_t output_kept = 16384;
 std::pair<Descriptor, Descriptor> socket_pair(const Path& executable) {
   reserve_standard_streams();
   std::array<int, 2> ends{};
-#ifdef SOCK_CLOEXEC
-  constexpr int type = SOCK_STREAM | SOCK_CLOEXEC;
-#else
-  constexpr int type = SOCK_STREAM;
-#endif
-  if (::socketpair(AF_UNIX, type, 0, ends.data()) != 0) cannot_start(executable, errno);
+  if (::socketpair(AF_UNIX, private_stream, 0, ends.data()) != 0) cannot_start(executable, errno);
   const Descriptor first(ends[0]);
   const Descriptor second(ends[1]);
   const auto lift = [&](const Descriptor& end) {

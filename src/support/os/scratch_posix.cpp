@@ -37,9 +37,9 @@ std::optional<MemoryFile> MemoryFile::make() {
 }
 
 std::shared_ptr<void> ScratchFolder::claim(const Path& folder) {
-  const auto descriptor = std::make_shared<Descriptor>(open_folder(folder));
+  const auto descriptor = std::make_shared<KeptDescriptor>(Descriptor(open_folder(folder)));
   // A file system without locks refuses the sweep's too.
-  ::flock(descriptor->get(), LOCK_SH);
+  ::flock(descriptor->number(), LOCK_SH);
   return ::access(folder.c_str(), F_OK) == 0 || errno != ENOENT ? descriptor : nullptr;
 }
 

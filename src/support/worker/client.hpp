@@ -26,6 +26,12 @@ class Client {
     return child_ && !lost_ ? child_->resident_bytes() : 0;
   }
 
+  /// Ends the worker. From then on the jobs run in this process.
+  void go_local(std::string why) {
+    why_local_ = std::move(why);
+    child_.reset();
+  }
+
   /// Why the jobs run in this process; empty when they do not.
   [[nodiscard]] const std::string& why_local() const { return why_local_; }
 

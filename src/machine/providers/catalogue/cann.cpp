@@ -42,6 +42,7 @@ ProviderSpec cann_spec() {
       .other_switches = {"enable_cann_graph", "dump_graphs", "dump_om_model"},
       .append = append,
       .uses_bridge = true,
+      .vendor_libraries = {"ascend", "acl_"},
       .reduces_precision = reduces_precision,
       .safer = {{"precision_mode", "force_fp32"}},
   };

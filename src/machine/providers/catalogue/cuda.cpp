@@ -57,6 +57,7 @@ ProviderSpec cuda_spec() {
       .vendor_folders = {"nvidia/cu13/lib", "nvidia/cuda_runtime/lib", "nvidia/nvjitlink/lib",
                          "nvidia/cuda_nvrtc/lib", "nvidia/cublas/lib", "nvidia/curand/lib",
                          "nvidia/cufft/lib", "nvidia/cudnn/lib"},
+      .vendor_libraries = {"cudart", "cublas", "cudnn", "nvrtc", "nvjitlink", "cufft", "curand"},
       .reduces_precision =
           [](const OrtOptions& options) { return is_on(options, "use_tf32", true); },
       .exclusion = exclusion,

@@ -50,6 +50,7 @@ ProviderSpec migraphx_spec() {
                          "migraphx_exhaustive_tune", "migraphx_int8_use_native_calibration_table"},
       .append = append,
       .uses_bridge = true,
+      .vendor_libraries = {"migraphx", "amdhip", "miopen", "rocblas", "hipblas"},
       .reduces_precision = reduces_precision,
       .use_compile_cache = use_compile_cache,
       .per_device = [](const Host& host) { return one_per_gpu("migraphx", "amd", host); },

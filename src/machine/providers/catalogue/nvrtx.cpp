@@ -45,6 +45,7 @@ ProviderSpec nvrtx_spec() {
       .append = append,
       .uses_bridge = true,
       .vendor_folders = {"nvidia/cu13/lib", "nvidia/cuda_runtime/lib", "tensorrt_rtx_libs"},
+      .vendor_libraries = {"cudart", "tensorrt_"},
       // TensorRT's builder allows TF32, and no key turns that off.
       .reduces_precision = [](const OrtOptions&) { return true; },
       .exclusion = exclusion,

@@ -27,6 +27,7 @@ ProviderSpec onednn_spec() {
       .other_keys = {"threadpool_args"},
       .append = append,
       .uses_bridge = true,
+      .vendor_libraries = {"dnnl"},
   };
 }
 

@@ -227,6 +227,7 @@ ProviderSpec openvino_spec() {
       .avoid_faults = avoid_faults,
       .append = append,
       .uses_bridge = true,
+      .vendor_libraries = {"openvino", "tbb"},
       .reduces_precision = reduces_precision,
       .exclusion = exclusion,
       .spoilt_by_failure = spoilt_by_failure,

@@ -67,6 +67,7 @@ ProviderSpec qnn_spec() {
       .other_switches = {"enable_htp_fp16_precision", "offload_graph_io_quantization"},
       .translate = translate,
       .append = append,
+      .vendor_libraries = {"qnn"},
       .reduces_precision = reduces_precision,
   };
 }

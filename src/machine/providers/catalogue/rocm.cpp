@@ -40,6 +40,7 @@ ProviderSpec rocm_spec() {
                          "tunable_op_tuning_enable"},
       .append = append,
       .uses_bridge = true,
+      .vendor_libraries = {"amdhip", "miopen", "rocblas", "hipblas"},
       .exclusion = exclusion,
       .captures_graphs = captures_graphs,
   };

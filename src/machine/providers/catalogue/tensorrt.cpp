@@ -71,6 +71,8 @@ ProviderSpec tensorrt_spec() {
       .uses_bridge = true,
       .vendor_folders = {"nvidia/cu13/lib", "nvidia/cuda_runtime/lib", "nvidia/cuda_nvrtc/lib",
                          "nvidia/cublas/lib", "nvidia/cudnn/lib", "tensorrt_libs"},
+      .vendor_libraries = {"cudart", "cublas", "cudnn", "nvrtc", "nvjitlink", "nvinfer",
+                           "nvonnxparser"},
       // Even without fp16, TensorRT's builder allows TF32, and no key turns that off.
       .reduces_precision = [](const OrtOptions&) { return true; },
       .exclusion = exclusion,

@@ -19,6 +19,7 @@ ProviderSpec vitis_spec() {
       .install = "install AMD's Ryzen AI or Vitis AI software, then run 'ortwise runtimes add DIR'",
       .append = append,
       .uses_bridge = true,
+      .vendor_libraries = {"onnxruntime_vitisai", "vaip", "vart"},
       // The NPU runs fp32 models in bf16.
       .reduces_precision = [](const OrtOptions&) { return true; },
   };

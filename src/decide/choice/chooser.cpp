@@ -1,0 +1,191 @@
+#include "decide/choice/chooser.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "decide/choice/losses.hpp"
+#include "engine/engine.hpp"
+#include "graph/recipe.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "machine/providers/options.hpp"
+#include "support/base/log.hpp"
+#include "support/base/text.hpp"
+
+namespace ortwise::decide {
+namespace {
+
+void expect_wanted(const Options& options) {
+  if (!options.stop.stop_requested()) return;
+  throw Error(ErrorCode::cancelled, "opening the model was cancelled",
+              "its stop token was signalled", "open it again with a fresh token");
+}
+
+}  // namespace
+
+Chooser::Chooser(const Context& context, const Proposal& proposal, const plans::Entry* planned)
+    : context_(context),
+      planned_(planned),
+      queue_(proposal.chain.begin(), proposal.chain.end()),
+      skipped_(proposal.skipped),
+      ends_in_cpu_(context.request.source == Source::explicit_list &&
+                   allows_cpu(context, proposal)) {
+  if (planned != nullptr) queue_.push_front(plans::choice_of(*planned));
+}
+
+Chosen Chooser::next(const Model& model, const Options& options, const Build& build) {
+  Reference reference(model, context_.cpu, options);
+  std::optional<Chosen> chosen;
+  while (!chosen) {
+    if (queue_.empty()) throw nothing_works(context_.request, report_);
+    report_.source = planned_ != nullptr ? Source::plan : context_.request.source;
+    if (planned_ == nullptr) report_.skipped = skipped_;
+    chosen = attempt(Choice(queue_.front()), reference, options, build);
+  }
+  expect_wanted(options);
+  describe(*chosen);
+  if (std::exchange(has_served_, true)) return std::move(*chosen);
+  if (ends_in_cpu_) queue_.push_back({context_.cpu, "it is the rest of the chain"});
+  if (const auto warning = all_lost_warning(report_)) {
+    log_once(LogLevel::warning, "lost " + model::fingerprint(model, context_.cache),
+             fmt::format("{} {}", model.impl().display_name, *warning));
+  }
+  return std::move(*chosen);
+}
+
+// `choice` is the first of the queue, and leaves it unless this throws.
+std::optional<Chosen> Chooser::attempt(const Choice& choice, Reference& reference,
+                                       const Options& options, const Build& build) {
+  expect_wanted(options);
+  const Model& model = reference.original();
+  const Request& request = context_.request;
+  Chosen chosen{choice.candidate};
+  auto& [candidate, verdict, engine] = chosen;
+  const std::string name = candidate.providers.front().name;
+  const engine::Traits traits = engine::traits_of(candidate);
+  // Only what a policy has chosen is passed over for being slow, not a recipe that was given.
+  const Terms terms = planned_ != nullptr ? plans::terms_of(*planned_)
+                                          : Terms{.timed = request.source == Source::policy &&
+                                                           !(request.recipe && traits.cpu_only)};
+  bool placed = false;
+  try {
+    candidate = host::place_on(context_.machine, candidate);
+    model::expect_supported(model, host::runtime_of(context_.machine, candidate).version);
+    if (planned_ != nullptr) plans::expect_same_variant(*planned_, context_.cache);
+    placed = true;
+    engine::expect_usable_after_fork(candidate);
+    engine::expect_bridge_free(candidate);
+    verdict = judge(candidate, reference, options, terms);
+    reference.rest();
+    expect_wanted(options);
+    if (terms.timed) weigh_speed(chosen);
+    if (verdict.outcome == Outcome::used && build) engine = build(model, candidate);
+  } catch (const Error& error) {
+    expect_wanted(options);
+    model::expect_unchanged(model);
+    // What the CPU cannot load is the model's fault, and no later candidate will do better.
+    if (planned_ == nullptr && (traits.is_reference || blames_recipe(error, candidate))) throw;
+    if (request.source == Source::explicit_list && !has_served_ && !placed) throw;
+    if (placed && error.code() == ErrorCode::bad_model) {
+      engine::discard_compiled(model, candidate, context_.cache);
+    }
+    verdict.reject(error, candidate);
+  }
+  queue_.pop_front();
+  planned_ = nullptr;
+  if (!verdict.why_unprotected.empty()) {
+    report_.notes.push_back(fmt::format("{} was tried in this process, unprotected: {}", name,
+                                        verdict.why_unprotected));
+  }
+  if (verdict.outcome == Outcome::used) {
+    report_.attempts.push_back({name, Outcome::used, choice.reason});
+    return chosen;
+  }
+  report_.attempts.push_back({name, verdict.outcome, verdict.reason, verdict.remedy});
+  if (!candidate.recipe.empty()) {
+    report_.attempts.back().reason += ", with the recipe " + graph::describe(candidate.recipe);
+  }
+  log(LogLevel::info, fmt::format("{}: {}: {}", name, to_string(verdict.outcome), verdict.reason));
+  if (placed) queue_safer_form(candidate, verdict.outcome);
+  return std::nullopt;
+}
+
+void Chooser::weigh_speed(Chosen& chosen) {
+  const std::optional<Speed>& speed = chosen.verdict.speed;
+  if (chosen.verdict.outcome != Outcome::used || !speed || speed->slowdown <= tolerated_slowdown) {
+    return;
+  }
+  const std::string finding =
+      fmt::format("takes {:.1f} times as long as the CPU on {}", speed->slowdown, speed->shapes);
+  if (speed->guessed_shapes) {
+    report_.notes.push_back(
+        fmt::format("{} {}, but those shapes were guessed; run 'ortwise tune' on real inputs",
+                    chosen.candidate.providers.front().name, finding));
+  } else {
+    chosen.verdict.reject(Outcome::slower, "it " + finding,
+                          "none is needed; name it as the provider to use it all the same");
+  }
+}
+
+void Chooser::drop(const Candidate& candidate, const Attempt& loss) {
+  report_.attempts.back() = loss;
+  queue_safer_form(candidate, loss.outcome);
+}
+
+void Chooser::queue_safer_form(const Candidate& candidate, Outcome outcome) {
+  if (outcome == Outcome::unavailable || outcome == Outcome::no_nodes ||
+      outcome == Outcome::slower) {
+    return;
+  }
+  auto safer = safer_form(candidate);
+  if (!safer) return;
+  std::vector<std::string> options;
+  options.reserve(safer->changes.size());
+  for (const auto& [provider, option] : safer->changes) options.push_back(option);
+  queue_.push_front({std::move(safer->candidate), "its safer form works: " + join(options)});
+}
+
+void Chooser::describe(const Chosen& chosen) {
+  const Candidate& candidate = chosen.candidate;
+  report_.provider = candidate.providers.front().name;
+  report_.options = providers::ort_options(candidate.providers.front());
+  report_.runtime = host::runtime_of(context_.machine, candidate);
+  report_.threads = candidate.settings.intra_op_threads.value();
+  report_.recipe = candidate.recipe;
+  report_.verification = chosen.verdict.verification;
+  report_.placement = chosen.verdict.placement;
+  report_.warm_start = chosen.engine && chosen.engine->warm();
+  if (engine::traits_of(candidate).cpu_only) {
+    std::size_t& nodes = report_.placement.nodes[report_.provider];
+    for (const auto& [name, count] : context_.model.info().operators) nodes += count;
+  } else if (report_.placement.nodes.empty()) {
+    report_.notes.emplace_back("this runtime does not say which provider took which nodes");
+  }
+  log(LogLevel::info, fmt::format("{} runs on {} ({})", context_.model.impl().display_name,
+                                  report_.provider, to_string(report_.source)));
+}
+
+bool allows_cpu(const Context& context, const Proposal& proposal) {
+  return !needs_accelerator(context.options) &&
+         std::ranges::any_of(proposal.chain, [](const Choice& choice) {
+           return std::ranges::any_of(choice.candidate.providers, providers::is_cpu);
+         });
+}
+
+std::optional<SaferForm> safer_form(const Candidate& candidate) {
+  SaferForm safer{candidate};
+  for (Provider& provider : safer.candidate.providers) {
+    providers::OrtOptions before = providers::ort_options(provider);
+    Provider change(provider.name);
+    change.raw = providers::spec_of(provider).safer;
+    providers::overlay(provider, change);
+    for (const auto& [key, value] : providers::ort_options(provider)) {
+      if (before[key] != value)
+        safer.changes.emplace_back(provider.name, fmt::format("{}={}", key, value));
+    }
+  }
+  return safer.changes.empty() ? std::nullopt : std::optional(safer);
+}
+
+}  // namespace ortwise::decide

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "decide/choice/context.hpp"
+#include "decide/judge/judge.hpp"
+
+namespace ortwise::decide {
+
+/// A candidate that may serve.
+struct Chosen {
+  Candidate candidate;
+  Verdict verdict;
+  /// Null unless one was asked for.
+  std::shared_ptr<engine::Engine> engine;
+};
+
+/// Works down a chain of candidates, and keeps the report of what became of each.
+class Chooser {
+ public:
+  using Build = std::function<std::shared_ptr<engine::Engine>(const Model&, const Candidate&)>;
+
+  /// `planned` comes before the proposal's chain, and may be null. Both it and the context must
+  /// outlive the chooser.
+  Chooser(const Context& context, const Proposal& proposal, const plans::Entry* planned = nullptr);
+
+  /// The next candidate that passes, and that `build` makes an engine of. Throws, with every
+  /// reason, when none is left. If it throws because `model` has changed, it can be called again.
+  [[nodiscard]] Chosen next(const Model& model, const Options& options, const Build& build = {});
+  /// Tells it that the last one was lost while serving.
+  void drop(const Candidate& candidate, const Attempt& loss);
+
+  [[nodiscard]] const Report& report() const { return report_; }
+
+ private:
+  std::optional<Chosen> attempt(const Choice& choice, Reference& reference, const Options& options,
+                                const Build& build);
+  void weigh_speed(Chosen& chosen);
+  void queue_safer_form(const Candidate& candidate, Outcome outcome);
+  void describe(const Chosen& chosen);
+
+  const Context& context_;
+  /// Null once it has been tried.
+  const plans::Entry* planned_;
+  std::deque<Choice> queue_;
+  std::vector<Skipped> skipped_;
+  /// For a strict chain that names the CPU, which may take over once the chain has served.
+  bool ends_in_cpu_;
+  bool has_served_ = false;
+  Report report_;
+};
+
+/// Whether the CPU may answer in an accelerator's place.
+[[nodiscard]] bool allows_cpu(const Context& context, const Proposal& proposal);
+
+/// A candidate with its providers' safer options.
+struct SaferForm {
+  Candidate candidate;
+  /// The options that differ, each as provider and "key=value".
+  std::vector<std::pair<std::string, std::string>> changes;
+};
+/// Unset if that would change nothing.
+[[nodiscard]] std::optional<SaferForm> safer_form(const Candidate& candidate);
+
+}  // namespace ortwise::decide

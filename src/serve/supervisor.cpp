@@ -1,0 +1,417 @@
+#include "serve/supervisor.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <ortwise/session.hpp>
+
+#include "engine/specialise.hpp"
+#include "machine/host/identity.hpp"
+#include "machine/providers/catalogue.hpp"
+#include "model/inputs.hpp"
+#include "support/base/fork.hpp"
+#include "support/base/log.hpp"
+#include "support/os/huge_pages.hpp"
+
+namespace ortwise::serve {
+namespace {
+
+using State = Route::State;
+
+constexpr std::size_t failures_allowed = 3;
+constexpr auto short_while = std::chrono::seconds(5);
+
+// The latest session's provider. An older session that changes its own does not count.
+class Latest {
+ public:
+  std::uint64_t next_serial() { return ++issued_; }
+
+  void set(std::uint64_t serial, const providers::ProviderSpec& spec) {
+    const ForkFence fence;
+    const std::scoped_lock lock(mutex_);
+    if (serial < serial_) return;
+    serial_ = serial;
+    spec_ = &spec;
+  }
+
+  std::string label() {
+    const ForkFence fence;
+    const std::scoped_lock lock(mutex_);
+    return (spec_ != nullptr ? *spec_ : providers::cpu()).label;
+  }
+
+ private:
+  std::atomic<std::uint64_t> issued_ = 0;
+  std::mutex mutex_;
+  std::uint64_t serial_ = 0;
+  const providers::ProviderSpec* spec_ = nullptr;
+} latest;
+
+// Nothing may leave a job's thread, and its callers want a cause and a remedy.
+std::optional<Error> failure_of(const std::function<void()>& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return Error(ErrorCode::run_failed, "cannot load the model", error.what(),
+                 "free some memory, and try again");
+  }
+}
+
+// Whether the next call is likely to want the CPU, though none has lately.
+bool will_need_cpu(const Table& table) {
+  return std::ranges::any_of(table.routes, [&](const Route& route) {
+    return route.engine == table.cpu || route.state == State::building ||
+           (route.probation && !route.probation->empty.has_begun());
+  });
+}
+
+void add_note(Route& route, const std::string& text) {
+  if (std::ranges::count(route.notes, text) == 0) route.notes.push_back(text);
+}
+
+}  // namespace
+
+Supervisor::Supervisor(const Model& model, const Options& options,
+                       std::shared_ptr<const model::HeldModel> held)
+    : context_(model, options),
+      held_(held ? std::move(held) : std::make_shared<model::HeldModel>(model, context_.cache)),
+      match_(context_.find_plan()),
+      proposal_(context_.proposal()),
+      allows_cpu_(decide::allows_cpu(context_, proposal_)),
+      serial_(latest.next_serial()),
+      choosers_(1 + (match_.plan ? match_.plan->hot.size() : 0)),
+      table_(std::make_shared<Table>(Table{std::vector<Route>(choosers_.size())})) {
+  if (!match_.why_not.empty()) log(LogLevel::info, match_.why_not);
+  latest_route_ = first_route(options);
+  choose(latest_route_, options);
+}
+
+// It reads only what never changes, and so needs no lock of the parent's.
+Supervisor Supervisor::after_fork(const Supervisor& inherited) {
+  try {
+    expect_clean_fork();
+    return {inherited.held_->loadable(), inherited.context_.options, inherited.held_};
+  } catch (const Error& error) {
+    throw Error(error.code(),
+                fmt::format("cannot open {} again in this forked process: {}",
+                            inherited.model().impl().display_name, error.message()),
+                error.cause(), error.remedy());
+  }
+}
+
+std::shared_ptr<const Table> Supervisor::table() const {
+  const std::scoped_lock lock(mutex_);
+  return table_;
+}
+
+std::size_t Supervisor::route_for(const Inputs& inputs) const {
+  for (std::size_t route = 1; route < choosers_.size(); ++route) {
+    if (engine::accepts(match_.plan->hot[route - 1].candidate, inputs)) return route;
+  }
+  return general_route;
+}
+
+// A caller who shows a hot shape may never need the general engine.
+std::size_t Supervisor::first_route(const Options& options) const {
+  if (choosers_.size() == 1 || (options.samples.empty() && options.shapes.empty())) {
+    return general_route;
+  }
+  const Inputs given = options.samples.empty() ? Inputs() : options.samples.front();
+  return route_for(model::complete_inputs(model(), given, {.shapes = options.shapes}).inputs);
+}
+
+Report Supervisor::report() const {
+  const std::size_t index = latest_route_;
+  const auto now = table();
+  const Route& route = now->routes[index];
+  Report report = route.report;
+  report.notes.insert(report.notes.end(), route.notes.begin(), route.notes.end());
+  if (!match_.why_not.empty()) report.notes.push_back(match_.why_not);
+  return report;
+}
+
+// Written only on a change, so that callers on many cores do not fight over it.
+void Supervisor::note_call(std::size_t route) {
+  if (latest_route_.load(std::memory_order_relaxed) != route) latest_route_ = route;
+}
+
+void Supervisor::publish(const std::function<void(Table&)>& change) {
+  // Outlives the lock, as it may be the last to hold an engine, whose release is slow.
+  std::shared_ptr<const Table> old;
+  std::unique_lock lock(mutex_);
+  const auto next = std::make_shared<Table>(*table_);
+  change(*next);
+  old = std::exchange(table_, next);
+  const bool watches = next->cpu && !will_need_cpu(*next) && !std::exchange(is_watching_cpu_, true);
+  lock.unlock();
+  published_.notify_all();
+  // Without a thread, the CPU's engine simply stays.
+  if (watches) static_cast<void>(jobs_.start([this] { release_cpu_when_idle(); }));
+}
+
+void Supervisor::amend(std::size_t route, int turn, const std::function<void(Route&)>& change) {
+  publish([&](Table& table) {
+    if (table.routes[route].turn == turn && !table.routes[route].loss) change(table.routes[route]);
+  });
+}
+
+bool Supervisor::wait(const RunOptions& call, Clock::time_point limit,
+                      const std::function<bool()>& is_done) {
+  std::unique_lock lock(mutex_);
+  return published_.wait_until(lock, call.stop, std::min(limit, call.deadline.value_or(limit)),
+                               is_done);
+}
+
+void Supervisor::await(std::size_t route, const RunOptions& call) {
+  const auto is_built = [&] { return table_->routes[route].state != State::building; };
+  while (!wait(call, Clock::now() + short_while, is_built)) engine::expect_wanted(call);
+}
+
+void Supervisor::linger(std::size_t route, const RunOptions& call) {
+  wait(call, Clock::now() + short_while,
+       [&] { return table_->routes[route].state != State::building; });
+}
+
+void Supervisor::start(const std::function<void()>& job) {
+  if (!jobs_.start(job)) job();
+}
+
+std::shared_ptr<engine::Engine> Supervisor::build(const Model& model, const Candidate& candidate) {
+  const auto make = [&] {
+    return std::make_shared<engine::Engine>(model, candidate, context_.cache);
+  };
+  if (candidate != context_.cpu) return make();
+  const std::scoped_lock lock(building_cpu_);
+  auto engine = built_cpu_.lock();
+  if (!engine) built_cpu_ = engine = make();
+  return engine;
+}
+
+void Supervisor::choose(std::size_t route, const Options& options) {
+  std::optional<decide::Chooser>& chooser = choosers_[route];
+  if (!chooser) {
+    const plans::Entry* planned = nullptr;
+    if (match_.plan)
+      planned = route == general_route ? &match_.plan->general : &match_.plan->hot[route - 1];
+    chooser.emplace(context_, proposal_, planned);
+  }
+  const Route before = table()->routes[route];
+  if (before.loss) chooser->drop(before.candidate, *before.loss);
+  const decide::Chosen chosen = held_->use([&](const Model& model) {
+    return chooser->next(model, options, std::bind_front(&Supervisor::build, this));
+  });
+  std::shared_ptr<Probation> probation;
+  std::shared_ptr<engine::Engine> cpu;
+  if (chosen.verdict.checks_left > 0) {
+    probation.reset(new Probation{{*held_, context_.cpu, context_.options, context_.cache}});
+    // So that the first call need not wait for it. If it fails, that call tries again.
+    failure_of([&] { cpu = build(held_->loadable(), context_.cpu); });
+  }
+  const std::string variant = host::Identity(chosen.candidate, context_.cache).variant();
+  if (before.loss) {
+    log(LogLevel::warning,
+        fmt::format("{} has moved from {}{} to {}: {}", model().impl().display_name,
+                    before.loss->provider, before.candidate.recipe.empty() ? "" : " with a recipe",
+                    chooser->report().provider, before.loss->reason));
+  }
+  latest.set(serial_, providers::spec_of(chosen.candidate.providers.front()));
+  publish([&](Table& table) {
+    Route& next = table.routes[route];
+    next = {.state = State::serving,
+            .engine = chosen.engine,
+            .turn = next.turn + 1,
+            .candidate = chosen.candidate,
+            .variant = variant,
+            .verdict = chosen.verdict,
+            .probation = probation,
+            .report = chooser->report(),
+            .notes = next.notes};
+    if (cpu) table.cpu = cpu;
+  });
+  if (choosers_.size() == 1 && chosen.engine->traits().is_reference) {
+    settled_.store(chosen.engine.get(), std::memory_order_release);
+  }
+}
+
+void Supervisor::choose_or_give_up(std::size_t route) {
+  Options options = context_.options;
+  options.stop = jobs_.stop_token();
+  const auto error = failure_of([&] { choose(route, options); });
+  if (!error) return;
+  log(route == general_route ? LogLevel::info : LogLevel::warning, error->what());
+  publish([&](Table& table) {
+    Route& lost = table.routes[route];
+    lost.state = State::lost;
+    lost.error = error;
+    lost.probation.reset();
+    lost.report.attempts = choosers_[route]->report().attempts;
+    lost.report.verification = {.note = "no provider is left"};
+    // One that has never served is tried again from the start.
+    if (lost.turn == 0) choosers_[route].reset();
+  });
+}
+
+void Supervisor::open(std::size_t route, const RunOptions& call) {
+  bool is_first = false;
+  amend(route, 0, [&](Route& unopened) {
+    is_first = std::exchange(unopened.state, State::building) != State::building;
+  });
+  if (!is_first) return;
+  start([this, route] { choose_or_give_up(route); });
+  linger(route, call);
+}
+
+void Supervisor::renew(std::size_t route, const engine::Engine& spoilt) {
+  bool is_first = false;
+  publish([&](Table& table) {
+    Route& serving = table.routes[route];
+    is_first = serving.engine.get() == &spoilt;
+    if (!is_first) return;
+    serving.state = State::building;
+    serving.engine.reset();
+  });
+  if (is_first) start([this, route] { rebuild(route); });
+}
+
+void Supervisor::rebuild(std::size_t route) {
+  const Route before = table()->routes[route];
+  std::shared_ptr<engine::Engine> engine;
+  const auto error = failure_of([&] {
+    engine = held_->use([&](const Model& model) { return build(model, before.candidate); });
+    if (host::Identity(before.candidate, context_.cache).variant() == before.variant) return;
+    throw Error(ErrorCode::bad_model, "cannot use the variant", "its variant has changed",
+                "tune again");
+  });
+  os::return_free_memory();
+  bool is_lost = false;
+  publish([&](Table& table) {
+    Route& next = table.routes[route];
+    if (error && !next.loss) {
+      next.loss = {next.report.provider, Outcome::failed,
+                   "it cannot be loaded again, as it must after a failed call: " + error->cause(),
+                   error->remedy()};
+    }
+    // A call that has found it wanting meanwhile has left the move to this job.
+    is_lost = next.loss.has_value();
+    if (is_lost) return;
+    next.state = State::serving;
+    next.engine = engine;
+  });
+  engine.reset();
+  if (is_lost) choose_or_give_up(route);
+}
+
+void Supervisor::failed(std::size_t route, int turn, const std::string& shapes,
+                        const Error& failure, const RunOptions& call) {
+  std::string name;
+  std::string text;
+  std::size_t failures = 0;
+  bool has_one_shape = model().info().static_shapes;
+  amend(route, turn, [&](Route& serving) {
+    if (!serving.cpu_shapes.insert(shapes).second) return;
+    name = serving.report.provider;
+    text = fmt::format("{} failed on {}, which now runs on the CPU: {}", name, shapes,
+                       failure.cause());
+    add_note(serving, text);
+    failures = serving.cpu_shapes.size();
+    has_one_shape |= !serving.candidate.shapes.empty();
+  });
+  if (failures == 0) return;
+  log(LogLevel::info, text);
+  if (failures < failures_allowed && !has_one_shape) return;
+  move_on(route, turn,
+          {name, Outcome::failed,
+           fmt::format("it failed on {} call{} that the CPU can run, last with: {}", failures,
+                       failures == 1 ? "" : "s", failure.cause()),
+           "check its device and driver, or use another provider for this model"},
+          call);
+}
+
+void Supervisor::compared(std::size_t route, int turn, const decide::Verdict& verdict,
+                          const std::string& shapes, const RunOptions& call) {
+  if (verdict.outcome != Outcome::used) {
+    const std::string name = table()->routes[route].report.provider;
+    return move_on(route, turn, {name, verdict.outcome, verdict.reason, verdict.remedy}, call);
+  }
+  amend(route, turn, [&](Route& serving) {
+    if (call.synthetic) serving.rehearsed_shapes.insert(shapes);
+    // Calls that were compared side by side count as one.
+    const auto worst = std::max(verdict.verification.error, serving.verdict.verification.error);
+    if (verdict.checks_left <= serving.verdict.checks_left) serving.verdict = verdict;
+    serving.verdict.verification.error = worst;
+    serving.report.verification = serving.verdict.verification;
+    if (serving.verdict.checks_left == 0) serving.probation.reset();
+  });
+}
+
+void Supervisor::note(std::size_t route, const std::string& text) {
+  publish([&](Table& table) { add_note(table.routes[route], text); });
+}
+
+void Supervisor::move_on(std::size_t route, int turn, const Attempt& loss, const RunOptions& call) {
+  std::optional<State> before;
+  amend(route, turn, [&](Route& serving) {
+    before = std::exchange(serving.state, State::building);
+    serving.engine.reset();
+    serving.probation.reset();
+    serving.loss = loss;
+  });
+  if (before == State::serving) start([this, route] { choose_or_give_up(route); });
+  if (before) linger(route, call);
+}
+
+std::shared_ptr<engine::Engine> Supervisor::cpu(const RunOptions& call) {
+  std::unique_lock lock(mutex_);
+  while (!table_->cpu) {
+    const bool is_first = !std::exchange(is_loading_cpu_, true);
+    lock.unlock();
+    if (is_first) start([this] { load_cpu(); });
+    const auto is_loaded = [this] { return !is_loading_cpu_; };
+    while (!wait(call, Clock::now() + short_while, is_loaded)) engine::expect_wanted(call);
+    lock.lock();
+    if (!table_->cpu && cpu_error_) throw Error(*cpu_error_);
+  }
+  cpu_was_used_ = true;
+  return table_->cpu;
+}
+
+void Supervisor::load_cpu() {
+  std::shared_ptr<engine::Engine> cpu;
+  const auto error = failure_of(
+      [&] { cpu = held_->use([this](const Model& model) { return build(model, context_.cpu); }); });
+  publish([&](Table& table) {
+    table.cpu = cpu;
+    cpu_error_ = error;
+    is_loading_cpu_ = false;
+  });
+}
+
+// It is a second copy of the model. If it keeps being wanted back, it stays ever longer.
+void Supervisor::release_cpu_when_idle() {
+  const std::stop_token stop = jobs_.stop_token();
+  for (bool is_done = false; !is_done;) {
+    std::unique_lock lock(mutex_);
+    cpu_was_used_ = false;
+    published_.wait_for(lock, stop, cpu_idle_limit_, [] { return false; });
+    lock.unlock();
+    if (stop.stop_requested()) return;
+    publish([&](Table& table) {
+      // The old table and the new one own it. Any other owner is a call that is still running.
+      const bool is_idle = !cpu_was_used_ && table.cpu.use_count() <= 2;
+      is_done = is_idle || will_need_cpu(table);
+      is_watching_cpu_ = !is_done;
+      if (!is_idle || will_need_cpu(table)) return;
+      table.cpu.reset();
+      cpu_idle_limit_ *= 2;
+    });
+  }
+  os::return_free_memory();
+}
+
+}  // namespace ortwise::serve
+
+std::string ortwise::active_provider() { return serve::latest.label(); }
