@@ -24,6 +24,10 @@ struct Loaded {
   std::optional<os::ScratchFolder> scratch;
 };
 
+/// Whether the store has an optimised model for the CPU candidate, sound or not.
+[[nodiscard]] bool is_stored(const Model& model, const Candidate& candidate,
+                             const store::Cache& cache);
+
 /// For the CPU alone: loads the stored optimised model if there is one, and otherwise stores one.
 /// That includes the recipe. Whatever goes wrong with the store, it is made without it instead.
 [[nodiscard]] Loaded load_through_store(runtime::Runtime& runtime, const Model& model,

@@ -129,6 +129,12 @@ std::optional<Loaded> store_and_load(runtime::Runtime& runtime, const Model& mod
 
 }  // namespace
 
+bool is_stored(const Model& model, const Candidate& candidate, const store::Cache& cache) {
+  return cache.enabled() && can_be_stored(model, candidate) &&
+         store::has_seal(cache.path(store::optimised_models,
+                                    host::Identity(candidate, cache).of_optimised(model)));
+}
+
 Loaded load_through_store(runtime::Runtime& runtime, const Model& model, const Candidate& candidate,
                           const store::Cache& cache) {
   const auto unstored = [&] { return load_unstored(runtime, model, candidate, cache); };

@@ -17,6 +17,11 @@ bool is_about_the_call(const Error& error) {
          error.code() == ErrorCode::deadline_exceeded;
 }
 
+bool is_empty(const Value& value) {
+  return value.kind() == ValueKind::tensor ? value.tensor().size() == 0
+                                           : std::ranges::all_of(value.items(), is_empty);
+}
+
 class Call {
  public:
   Call(Supervisor& supervisor, const Inputs& inputs, const RunOptions& options, engine::Lane* lane)
@@ -48,10 +53,10 @@ class Call {
   std::optional<Outputs> without_engine() {
     const State state = route().state;
     const bool has_served = route().turn > 0;
-    if (state == State::lost && (has_served || has_waited_)) throw Error(*route().error);
-    leave_table();
+    if (state == State::lost && (route().loss || has_waited_)) throw Error(*route().error);
+    const int turn = leave_table();
     if (state != State::building) {
-      supervisor_.open(index_, options_);
+      supervisor_.open(index_, turn, options_);
     } else if (const auto cpu = has_served ? stand_in() : nullptr) {
       return cpu->run(inputs_, options_);
     } else {
@@ -131,8 +136,8 @@ class Call {
     if (probation == nullptr) return false;
     if (options_.synthetic && route().rehearsed_shapes.contains(shapes_text(inputs_))) return false;
     if (probation->uncompared.skips()) return false;
-    proves_nothing_ = !probation->judge.can_prove(answer);
-    return !(proves_nothing_ && probation->empty.skips());
+    is_empty_ = std::ranges::all_of(*TensorAccess::values(answer), is_empty);
+    return !(is_empty_ && probation->empty.skips());
   }
 
   Outputs compared(Outputs answer) {
@@ -158,7 +163,7 @@ class Call {
     } catch (const std::bad_alloc&) {
       return put_off("memory ran out");
     }
-    if (proves_nothing_) probation.empty.count();
+    if (is_empty_) probation.empty.count();
     const std::string name = route().report.provider;
     supervisor_.compared(index_, leave_table(), verdict, shapes_text(inputs_), options_);
     if (verdict.outcome == Outcome::used) return answer;
@@ -178,7 +183,7 @@ class Call {
   bool has_waited_ = false;
   /// Another call's failure has cost it one try already.
   bool alone_ = false;
-  bool proves_nothing_ = false;
+  bool is_empty_ = false;
 };
 
 }  // namespace

@@ -65,7 +65,7 @@ std::optional<Error> failure_of(const std::function<void()>& work) {
 bool will_need_cpu(const Table& table) {
   return std::ranges::any_of(table.routes, [&](const Route& route) {
     return route.engine == table.cpu || route.state == State::building ||
-           (route.probation && !route.probation->empty.has_begun());
+           !route.cpu_shapes.empty() || (route.probation && !route.probation->empty.has_begun());
   });
 }
 
@@ -172,6 +172,7 @@ void Supervisor::await(std::size_t route, const RunOptions& call) {
 }
 
 void Supervisor::linger(std::size_t route, const RunOptions& call) {
+  if (call.deadline) return;
   wait(call, Clock::now() + short_while,
        [&] { return table_->routes[route].state != State::building; });
 }
@@ -235,6 +236,9 @@ void Supervisor::choose(std::size_t route, const Options& options) {
   if (choosers_.size() == 1 && chosen.engine->traits().is_reference) {
     settled_.store(chosen.engine.get(), std::memory_order_release);
   }
+  if (chosen.engine->traits().spoilt_by_failure) {
+    static_cast<void>(jobs_.start([this] { keep_cpu_on_standby(); }));
+  }
 }
 
 void Supervisor::choose_or_give_up(std::size_t route) {
@@ -255,13 +259,14 @@ void Supervisor::choose_or_give_up(std::size_t route) {
   });
 }
 
-void Supervisor::open(std::size_t route, const RunOptions& call) {
+void Supervisor::open(std::size_t route, int turn, const RunOptions& call) {
   bool is_first = false;
-  amend(route, 0, [&](Route& unopened) {
-    is_first = std::exchange(unopened.state, State::building) != State::building;
+  amend(route, turn, [&](Route& idle) {
+    is_first = idle.state == State::unopened || idle.state == State::lost;
+    if (is_first) idle.state = State::building;
   });
   if (!is_first) return;
-  start([this, route] { choose_or_give_up(route); });
+  start([this, route, turn] { turn == 0 ? choose_or_give_up(route) : rebuild(route); });
   linger(route, call);
 }
 
@@ -290,7 +295,7 @@ void Supervisor::rebuild(std::size_t route) {
   bool is_lost = false;
   publish([&](Table& table) {
     Route& next = table.routes[route];
-    if (error && !next.loss) {
+    if (error && !next.loss && allows_cpu_) {
       next.loss = {next.report.provider, Outcome::failed,
                    "it cannot be loaded again, as it must after a failed call: " + error->cause(),
                    error->remedy()};
@@ -298,8 +303,14 @@ void Supervisor::rebuild(std::size_t route) {
     // A call that has found it wanting meanwhile has left the move to this job.
     is_lost = next.loss.has_value();
     if (is_lost) return;
-    next.state = State::serving;
-    next.engine = engine;
+    // With no CPU to move to, a cause that may pass must not end the session.
+    next.state = error ? State::lost : State::serving;
+    next.engine = error ? nullptr : engine;
+    if (!error) return;
+    next.error = Error(ErrorCode::run_failed,
+                       fmt::format("{} cannot load {} again, as it must after a failed call",
+                                   next.report.provider, model().impl().display_name),
+                       error->cause(), "make the call again, or open the model again");
   });
   engine.reset();
   if (is_lost) choose_or_give_up(route);
@@ -392,24 +403,53 @@ void Supervisor::load_cpu() {
 
 // It is a second copy of the model. If it keeps being wanted back, it stays ever longer.
 void Supervisor::release_cpu_when_idle() {
-  const std::stop_token stop = jobs_.stop_token();
+  std::weak_ptr<engine::Engine> released;
   for (bool is_done = false; !is_done;) {
-    std::unique_lock lock(mutex_);
     cpu_was_used_ = false;
-    published_.wait_for(lock, stop, cpu_idle_limit_, [] { return false; });
-    lock.unlock();
-    if (stop.stop_requested()) return;
+    if (!sleep(cpu_idle_limit_)) return;
+    set_standby(nullptr);
     publish([&](Table& table) {
-      // The old table and the new one own it. Any other owner is a call that is still running.
-      const bool is_idle = !cpu_was_used_ && table.cpu.use_count() <= 2;
-      is_done = is_idle || will_need_cpu(table);
+      is_done = !cpu_was_used_ || will_need_cpu(table);
       is_watching_cpu_ = !is_done;
-      if (!is_idle || will_need_cpu(table)) return;
-      table.cpu.reset();
-      cpu_idle_limit_ *= 2;
+      if (!is_done || will_need_cpu(table)) return;
+      released = std::exchange(table.cpu, nullptr);
+      cpu_idle_limit_ = 2 * cpu_idle_limit_.load();
     });
   }
+  // Calls that are under way may still hold it.
+  for (int tries = 0; tries < 500 && !released.expired(); ++tries) {
+    if (!sleep(std::chrono::milliseconds(20))) return;
+  }
   os::return_free_memory();
+  keep_cpu_on_standby();
+}
+
+bool Supervisor::sleep(Clock::duration time) {
+  const std::stop_token stop = jobs_.stop_token();
+  wait({.stop = stop}, Clock::now() + time, [] { return false; });
+  return !stop.stop_requested();
+}
+
+// Where one failed call takes an engine out of service, the other callers need a stand-in at once.
+// Loaded from the store, the CPU's weights are mapped, and take no memory until it runs.
+void Supervisor::keep_cpu_on_standby() {
+  const auto is_needed = [](const Table& now) {
+    return !now.cpu && std::ranges::any_of(now.routes, [](const Route& route) {
+      return route.engine && route.engine->traits().spoilt_by_failure;
+    });
+  };
+  failure_of([&] {
+    if (!allows_cpu_ || !is_needed(*table()) || jobs_.stop_token().stop_requested() ||
+        !engine::is_stored(model(), context_.cpu, context_.cache)) {
+      return;
+    }
+    if (auto cpu = build(model(), context_.cpu); cpu->warm()) set_standby(std::move(cpu));
+  });
+}
+
+void Supervisor::set_standby(std::shared_ptr<engine::Engine> cpu) {
+  const std::scoped_lock lock(mutex_);
+  standby_.swap(cpu);
 }
 
 }  // namespace ortwise::serve

@@ -45,11 +45,12 @@ class Supervisor {
   /// Until the route is no longer being built.
   void await(std::size_t route, const RunOptions& call);
 
-  // What a call tells. Where that starts work on the route, this one call waits a short while for
-  // it, so that a program which makes a call and then reads the report sees the outcome.
+  // What a call tells. Where that starts work on the route, this one call, unless it has a
+  // deadline, waits a short while for it, so that a program which makes a call and then reads the
+  // report sees the outcome.
 
-  /// A call has come for a route that has never served.
-  void open(std::size_t route, const RunOptions& call);
+  /// A call has come for a route that has no engine, and nobody at work on one.
+  void open(std::size_t route, int turn, const RunOptions& call);
   /// A failure has left the engine unsound. Nobody waits for the new one.
   void renew(std::size_t route, const engine::Engine& spoilt);
   /// The candidate of that turn has failed on shapes that the CPU can run.
@@ -71,6 +72,8 @@ class Supervisor {
   void amend(std::size_t route, int turn, const std::function<void(Route&)>& change);
   bool wait(const RunOptions& call, Clock::time_point limit, const std::function<bool()>& is_done);
   void linger(std::size_t route, const RunOptions& call);
+  /// For a job. False if it is to end.
+  bool sleep(Clock::duration time);
   /// On a thread of its own, or else on this one.
   void start(const std::function<void()>& job);
 
@@ -83,6 +86,8 @@ class Supervisor {
                                                       const Candidate& candidate);
   void load_cpu();
   void release_cpu_when_idle();
+  void keep_cpu_on_standby();
+  void set_standby(std::shared_ptr<engine::Engine> cpu);
 
   const decide::Context context_;
   const std::shared_ptr<const model::HeldModel> held_;
@@ -98,10 +103,12 @@ class Supervisor {
   std::shared_ptr<const Table> table_;
   bool is_loading_cpu_ = false;
   std::optional<Error> cpu_error_;
+  /// Only keeps `built_cpu_` alive.
+  std::shared_ptr<engine::Engine> standby_;
   bool is_watching_cpu_ = false;
-  bool cpu_was_used_ = false;
-  Clock::duration cpu_idle_limit_ = std::chrono::seconds(1);
 
+  std::atomic<bool> cpu_was_used_ = false;
+  std::atomic<Clock::duration> cpu_idle_limit_{std::chrono::seconds(1)};
   std::atomic<engine::Engine*> settled_ = nullptr;
   std::atomic<std::size_t> latest_route_ = general_route;
 

@@ -35,7 +35,7 @@ class BackOff {
 /// What the calls that are compared with the CPU share.
 struct Probation {
   decide::CallJudge judge;
-  /// Calls that proved nothing, as when a detector finds nothing.
+  /// Calls with empty answers, as when a detector finds nothing.
   BackOff empty;
   /// Calls that the CPU could not run, as when memory is short.
   BackOff uncompared;
@@ -49,7 +49,7 @@ struct Route {
     /// The supervisor is at work on its first engine, or on the next.
     building,
     serving,
-    /// No candidate is left. `error` says why.
+    /// `error` says why. Unless no candidate is left after a `loss`, the next call tries again.
     lost
   };
 

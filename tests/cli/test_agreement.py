@@ -67,6 +67,9 @@ def test_a_damaged_runtime_after_the_first_is_rejected(ortwise, doubling):
     ortwise("providers")
     (rejected,) = ortwise.json("runtimes")["rejected"]
     assert rejected["path"] == str(damaged) and "signal 11" in rejected["reason"]
+    ortwise.env["ORTWISE_WORKER"] = "absent"
+    assert ortwise.json("runtimes")["rejected"] == [rejected], "it should be remembered"
+    del ortwise.env["ORTWISE_WORKER"]
     assert findings(ortwise)["runtime-crashes"]["severity"] == "warning"
     assert "does not survive" in ortwise.error("runtimes", "add", damaged, status=2)["cause"]
 

@@ -125,3 +125,20 @@ def test_the_tuner_says_why_it_offers_no_kernels(ortwise, flags, variables, word
     result = tune(ortwise, path, [{"x": noise(0, 64, SIZE)}], *flags)
     assert any(words in note for note in result["notes"])
     assert "kernels" not in json.dumps(result["candidates"]) and not result["layers"]
+
+
+def test_a_failure_on_generated_inputs_does_not_undo_a_plan_from_real_ones(ortwise):
+    # Generated inputs are near zero, where the shift swamps them and the columns cancel it.
+    weights = noise(0, SIZE, SIZE)
+    graph = """g (float[64, SIZE] x) => (float[64, SIZE] y) <float c = {-10}>
+               { shifted = Add(x, c)  y = MatMul(shifted, w) }"""
+    path = save(ortwise, graph, w=weights - weights.mean(0))
+    kernels = {"name": "kernels", "parameters": {"*": "int16"}}
+    (ortwise.folder / "recipe.json").write_text(json.dumps({"after": [kernels]}))
+    recipe = ("--recipe", "recipe.json")
+    real = {"x": 10 + 30 * noise(1, 64, SIZE)}
+    tune(ortwise, path, [real], *recipe, "--tolerance", 0.001)
+    named = ortwise.json("run", path, *HELD[:4], *recipe, "--policy", "default")
+    assert named["attempts"][0]["outcome"] == "wrong-answer"
+    report = ortwise.json("run", path)
+    assert report["source"] == "plan" and report["recipe"]["after"]

@@ -67,7 +67,7 @@ TEST(Platform, AFileIsReplacedWhileItIsRead) {
 
 TEST(Platform, AHeldFileOutlivesItsName) {
   const std::string bytes = std::string(200'000, 'a') + "end";
-  const os::HeldFile held(write_file("file", bytes));
+  const os::HeldFile held(write_file("file", bytes), os::HeldFile::Watched::yes);
   rename(scratch() / "file", scratch() / "moved");
   EXPECT_EQ(held.state().value().size, bytes.size());
   std::string seen;

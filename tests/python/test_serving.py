@@ -6,7 +6,7 @@ import pytest
 from support import fetched, runtime, save_model
 
 
-def test_a_failing_call_holds_nobody_up_and_leaves_no_memory_behind(interpreter):
+def test_the_cpu_stands_by_for_a_failing_call_and_leaves_no_memory_behind(interpreter):
     layers, width = 16, 2048
     steps = " ".join(f"h{i + 1} = MatMul(h{i}, w{i})" for i in range(layers))
     graph = f"""g (float[n] x) => (float[rows, {width}] y) <int64[2] shape = {{-1, {width}}}>
@@ -18,8 +18,13 @@ def test_a_failing_call_holds_nobody_up_and_leaves_no_memory_behind(interpreter)
         model.graph.initializer.append(onnx.numpy_helper.from_array(weights, f"w{i}"))
     onnx.save(model, path)
     interpreter.use("openvino").script(f"""
+        import ctypes
+
         def resident_mb():
             return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE") >> 20
+
+        def stands_by():
+            return "cache/optimised" in open("/proc/self/maps").read()
 
         def comes_true(condition):
             limit = time.time() + 60
@@ -28,11 +33,12 @@ def test_a_failing_call_holds_nobody_up_and_leaves_no_memory_behind(interpreter)
             return condition()
 
         good = dict(x=np.ones({width}, np.float32))
-        # The second session has a final verdict, and so no CPU engine.
-        for _ in range(2):
-            session = None
-            session = ortwise.InferenceSession("m.onnx", providers=["openvino", "cpu"], samples=[good])
-            assert session.run(None, good)[0].sum() == {width}
+        options = dict(providers=["openvino", "cpu"], samples=[good])
+        session = ortwise.InferenceSession("m.onnx", **options)
+        assert session.run(None, good)[0].sum() == {width}
+        # The CPU stands by with its weights mapped, so the other callers need no load.
+        assert comes_true(stands_by)
+        ctypes.CDLL(None).malloc_trim(0)
         before = resident_mb()
         try:
             session.run(None, dict(x=np.ones(7, np.float32)))
@@ -40,9 +46,39 @@ def test_a_failing_call_holds_nobody_up_and_leaves_no_memory_behind(interpreter)
         except ortwise.Error as error:
             assert error.code == "bad-input", error
         assert session.run(None, good)[0].sum() == {width}
-        # The calls keep the CPU engine only for as long as they are sent to it.
-        assert comes_true(lambda: session.run(None, good) and resident_mb() < before + 50), (before, resident_mb())
+
+        def keep_calling():
+            while True:
+                assert session.run(None, good)[0].sum() == {width}
+
+        def is_back():
+            return stands_by() and abs(resident_mb() - before) < 100
+
+        threading.Thread(target=keep_calling, daemon=True).start()
+        assert comes_true(is_back), (before, resident_mb())
         assert session.report().provider == "openvino"
+    """)
+
+
+def test_a_rebuild_that_fails_for_a_while_is_tried_again(interpreter):
+    graph = """g (float[n] x) => (float[2, m] y) <int64[2] shape = {2, -1}>
+               { twice = Add(x, x)  y = Reshape(twice, shape) }"""
+    save_model(interpreter.folder / "m.onnx", graph)
+    interpreter.use("openvino").script("""
+        import resource
+        def outcome(size):
+            try:
+                return session.run(None, dict(x=np.ones(size, np.float32)))[0].sum()
+            except ortwise.Error as error:
+                return error.message
+
+        session = ortwise.InferenceSession("m.onnx", providers=["openvino"])
+        assert outcome(6) == 12
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+        assert "cannot run" in outcome(7) and "again" in outcome(6)
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        assert outcome(6) == 12
     """)
 
 

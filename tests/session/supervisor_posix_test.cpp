@@ -194,6 +194,25 @@ TEST_F(Supervising, EmptyScenesAreComparedEverMoreRarelyAndTheFirstFindAlways) {
   EXPECT_EQ(session.report().attempts.front().outcome, Outcome::wrong_answer);
 }
 
+TEST_F(Supervising, AnswersOfNaNAreAlwaysCompared) {
+  const Session session = Session::open(scaling(2).save(), options);
+  for (int i = 0; i < 5; ++i) factor_of(session, std::numeric_limits<float>::quiet_NaN());
+  script(R"({"fault": "wrong", "factor": 0})");
+  const std::vector x(scaling_width, std::numeric_limits<float>::infinity());
+  EXPECT_EQ(session.run({{"x", Tensor::view(x, {1, scaling_width})}})[0].data<float>()[0], x[0]);
+}
+
+TEST_F(Supervising, TheCpuStaysWhileAShapeIsRoutedToIt) {
+  const Path file = scaling(2).save();
+  const Session session = Session::open(file, options);
+  script(R"({"fault": "run-fails", "if_first_value": 7})");
+  EXPECT_EQ(factor_of(session, 1, 2), 2);
+  EXPECT_EQ(factor_of(session, 7), 2);
+  resize_file(file, 0);
+  std::this_thread::sleep_for(2500ms);
+  EXPECT_EQ(factor_of(session, 7), 2);
+}
+
 TEST_F(Supervising, AComparisonThatRanOutOfMemoryIsTriedAgain) {
   const Session session = Session::open(scaling(2).save(), options);
   script("", "", R"({"fault": "run-fails", "message": "Failed to allocate memory"})");

@@ -41,6 +41,10 @@ bool needs_timing(const Verdict& verdict, const Reference& reference, const Opti
 std::optional<Verdict> recall(const Verdict::Keys& keys, const Options& options, const Terms& terms,
                               const store::Cache& cache) {
   auto stored = load_verdict(cache, keys.exact);
+  if (stored && stored->outcome == Outcome::wrong_answer && !keys.wrong_is_final &&
+      terms.planned != nullptr && terms.planned->verification.basis == Verification::Basis::real) {
+    stored.reset();
+  }
   if (stored && (stored->refused_inputs ? !names_inputs(options)
                                         : stored->cpu_given_ms == 0 ||
                                               stored->cpu_given_ms >= time_given_ms(options))) {
@@ -157,11 +161,6 @@ Verdict CallJudge::judge(const Candidate& candidate, Verdict verdict, const Call
     save_verdict(cache_, verdict);
   }
   return verdict;
-}
-
-bool CallJudge::can_prove(const Outputs& answer) const {
-  const std::vector<Value> values = in_main_memory(answer);
-  return compare(model_.opened().info(), values, values).has_evidence;
 }
 
 Comparison CallJudge::compare_without_randomness(const Candidate& candidate, const Inputs& inputs) {

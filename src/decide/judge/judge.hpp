@@ -26,7 +26,7 @@ struct Terms {
   bool timed = false;
   /// A plan's: it holds unless the caller gives another.
   std::optional<double> tolerance;
-  /// A plan's verdict, which stands in for a trial until something newer is stored.
+  /// A plan's verdict, which stands in for a trial unless the store has one.
   const Verdict* planned = nullptr;
   /// For the tuner: the worker to use, which stays open for timing. A pass is then stored only by
   /// `release`.
@@ -65,9 +65,6 @@ class CallJudge {
   /// The verdict as this call amends it, which is stored if that is news. Throws if the answers
   /// cannot be compared.
   [[nodiscard]] Verdict judge(const Candidate& candidate, Verdict verdict, const Call& call);
-
-  /// False if the answer is empty or all NaN, so that agreeing on it would prove nothing.
-  [[nodiscard]] bool can_prove(const Outputs& answer) const;
 
  private:
   [[nodiscard]] Comparison compare_without_randomness(const Candidate& candidate,

@@ -146,7 +146,9 @@ class Matcher {
       if (identity.runtime() != entry.runtime_hash) continue;
       candidate = host::place_on(machine_, candidate);
       // Vendors' libraries differ between machines of one kind, and a trial can clear them.
-      entry.needs_trial = identity.vendor_libraries() != entry.vendor_libraries_hash;
+      // The kernels call none, and only the real inputs that they were tuned on could judge them.
+      entry.needs_trial = identity.vendor_libraries() != entry.vendor_libraries_hash &&
+                          decide::rule_for(candidate.recipe) == decide::Rule::usual;
       if (!entry.vendor_libraries_hash ||
           identity.provider_libraries() == entry.provider_libraries_hash)
         return;

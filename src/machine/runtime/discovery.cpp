@@ -114,10 +114,6 @@ class Search {
       if (reason) found.rejected.push_back({file, *reason});
     } catch (const Error& error) {
       found.rejected.push_back({file, error.cause()});
-    } catch (const worker::Lost& lost) {
-      worker_.reset();
-      found.rejected.push_back({file, fmt::format("{}: {}", lost_in_loading, lost.what()),
-                                /*ends_sessions=*/found.runtimes.empty()});
     }
   }
 
@@ -146,24 +142,35 @@ class Search {
                          image.text().size());
     }
     if (auto reason = unloadable(image.text())) return reason;
-    found.runtimes.push_back(describe(path, place.found_by));
+    const Json facts = describe(path);
+    if (facts.contains("lost")) {
+      found.rejected.push_back(
+          {file, fmt::format("{}: {}", lost_in_loading, facts["lost"].get<std::string>()),
+           /*ends_sessions=*/found.runtimes.empty()});
+    } else {
+      found.runtimes.push_back({path, facts.at("version"), facts.at("providers"), place.found_by});
+    }
     return std::nullopt;
   }
 
   // The first runtime is the application's own choice, and is loaded as it would load it. The
   // others may never serve, so a worker loads them, and what it found is remembered.
-  RuntimeInfo describe(const os::Path& path, const std::string& found_by) {
+  Json describe(const os::Path& path) {
+    const bool is_first = found.runtimes.empty();
     const bool distrusted = extent_ == Extent::distrust_all;
     const auto stamp = os::stamp(path).value_or(os::FileStamp{});
     const std::string key = path.string() + stamp.text;
     std::optional<Json> facts;
-    if (!found.runtimes.empty() && !distrusted) facts = cache_.get("runtimes", key);
-    if (!facts && (!found.runtimes.empty() || distrusted)) {
+    if (!is_first && !distrusted) facts = cache_.get("runtimes", key);
+    // The cause of a crash may lie outside the file.
+    if (facts && facts->contains("lost") && facts->at("boot") != os::boot_id()) facts.reset();
+    if (!facts && (!is_first || distrusted)) {
       facts = ask_worker(path);
-      if (facts && stamp.settled) cache_.put("runtimes", key, *facts);
+      const bool lasts =
+          facts && stamp.settled && !facts->value("killed", false) && !stop_.stop_requested();
+      if (lasts) cache_.put("runtimes", key, *facts);
     }
-    if (!facts || found.runtimes.empty()) facts = facts_of(Runtime::load(path));
-    return {path, facts->at("version"), facts->at("providers"), found_by};
+    return facts && (!is_first || facts->contains("lost")) ? *facts : facts_of(Runtime::load(path));
   }
 
   // Unset if it refuses the library, which this process may yet have all that it needs for.
@@ -177,6 +184,11 @@ class Search {
     } catch (const Error& error) {
       log(LogLevel::debug, error.what());
       return std::nullopt;
+    } catch (const worker::Lost& lost) {
+      worker_.reset();
+      return Json{{"lost", lost.what()},
+                  {"boot", os::boot_id()},
+                  {"killed", lost.why() == worker::Lost::Why::out_of_memory}};
     }
   }
 
