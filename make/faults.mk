@@ -35,7 +35,7 @@ load-threads load-memory: export LOAD_SECONDS := $(LOAD_SECONDS)
 load-threads: everything
 	$(CONFIGURE) threads >/dev/null
 	cmake --build build-threads -j $(JOBS) --target test_session
-	$(call sanitized,build-threads,build-threads/bin/test_session --gtest_filter='Load.OnTheScripted*:Serving.*')
+	$(call sanitized,build-threads,build-threads/bin/test_session --gtest_filter='Load.OnTheScripted*:Serving.*:Supervising.*-*Fork*:*Exit*:*Daemon*:*Queue:*Thread*')
 
 load-memory: everything
 	build/bin/test_session --gtest_filter='Load.OnTheReal*'

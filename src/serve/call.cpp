@@ -134,7 +134,11 @@ class Call {
   bool is_to_be_compared(const Outputs& answer) {
     Probation* probation = route().probation.get();
     if (probation == nullptr) return false;
-    if (options_.synthetic && route().rehearsed_shapes.contains(shapes_text(inputs_))) return false;
+    if (options_.synthetic &&
+        (route().rehearsed_shapes.contains(shapes_text(inputs_)) ||
+         decide::is_past_generated_inputs(route().candidate, route().verdict))) {
+      return false;
+    }
     if (probation->uncompared.skips()) return false;
     is_empty_ = std::ranges::all_of(*TensorAccess::values(answer), is_empty);
     return !(is_empty_ && probation->empty.skips());

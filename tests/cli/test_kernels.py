@@ -1,6 +1,7 @@
 """The tuner's choice of kernels, on real runtimes. No test depends on how much they gain."""
 
 import json
+import shutil
 
 import numpy as np
 import onnx
@@ -138,6 +139,7 @@ def test_a_failure_on_generated_inputs_does_not_undo_a_plan_from_real_ones(ortwi
     recipe = ("--recipe", "recipe.json")
     real = {"x": 10 + 30 * noise(1, 64, SIZE)}
     tune(ortwise, path, [real], *recipe, "--tolerance", 0.001)
+    shutil.rmtree(ortwise.folder / "cache/verdicts")
     named = ortwise.json("run", path, *HELD[:4], *recipe, "--policy", "default")
     assert named["attempts"][0]["outcome"] == "wrong-answer"
     report = ortwise.json("run", path)

@@ -22,8 +22,6 @@ Verdict::Keys keys_for(const Model& model, Candidate candidate, const Options& o
       fmt::format("{} {} {} {} {}", key(), tolerance, may_widen(candidate, options), options.verify,
                   to_string(model.info().precision));
   candidate.settings = {};
-  // A recipe that reduces precision is chosen for real inputs. On generated ones alone, which leave
-  // many models nearly silent, it can fail and still be right.
   return {exact, key(), /*wrong_is_final=*/rule_for(candidate.recipe) == Rule::usual};
 }
 
@@ -38,11 +36,12 @@ bool needs_timing(const Verdict& verdict, const Reference& reference, const Opti
 }
 
 // Unset if these options could overturn what is stored, with other inputs or with more time.
-std::optional<Verdict> recall(const Verdict::Keys& keys, const Options& options, const Terms& terms,
+std::optional<Verdict> recall(const Candidate& candidate, const Verdict::Keys& keys,
+                              const Options& options, const Terms& terms,
                               const store::Cache& cache) {
   auto stored = load_verdict(cache, keys.exact);
-  if (stored && stored->outcome == Outcome::wrong_answer && !keys.wrong_is_final &&
-      terms.planned != nullptr && terms.planned->verification.basis == Verification::Basis::real) {
+  if (stored && stored->outcome == Outcome::wrong_answer && terms.planned != nullptr &&
+      is_past_generated_inputs(candidate, *terms.planned)) {
     stored.reset();
   }
   if (stored && (stored->refused_inputs ? !names_inputs(options)
@@ -101,11 +100,9 @@ Verdict judge(const Candidate& candidate, Reference& reference, const Options& o
   const double tolerance = options.tolerance.value_or(terms.tolerance.value_or(usual));
   const Verdict::Keys keys = keys_for(model, candidate, options, tolerance, cache);
 
-  const std::optional<Verdict> known = recall(keys, options, terms, cache);
-  // Generated inputs would tell less of such a recipe than the real ones that it has passed on.
-  const bool is_best_known = strict && known && known->outcome == Outcome::used &&
-                             options.samples.empty() && terms.worker == nullptr &&
-                             known->verification.basis == Verification::Basis::real;
+  const std::optional<Verdict> known = recall(candidate, keys, options, terms, cache);
+  const bool is_best_known = known && is_past_generated_inputs(candidate, *known) &&
+                             options.samples.empty() && terms.worker == nullptr;
   const bool is_enough =
       known && !terms.afresh && !(terms.timed && needs_timing(*known, reference, options));
   Verdict verdict = is_enough || is_best_known
@@ -122,6 +119,11 @@ Verdict judge(const Candidate& candidate, Reference& reference, const Options& o
     earlier = keys.wrong_is_final ? known : std::nullopt;
   if (earlier && earlier->outcome == Outcome::wrong_answer) verdict.reject_answer(earlier->reason);
   return verdict;
+}
+
+bool is_past_generated_inputs(const Candidate& candidate, const Verdict& verdict) {
+  return rule_for(candidate.recipe) == Rule::strict && verdict.outcome == Outcome::used &&
+         verdict.verification.basis == Verification::Basis::real;
 }
 
 void release(engine::RemoteEngine& worker, Verdict& verdict, const store::Cache& cache) {

@@ -44,6 +44,11 @@ struct Terms {
 /// application.
 void release(engine::RemoteEngine& worker, Verdict& verdict, const store::Cache& cache);
 
+/// A recipe that reduces precision is chosen for real inputs. On generated ones alone, which leave
+/// many models nearly silent, it can fail and still be right. So once it has passed on real ones,
+/// those have no more to say.
+[[nodiscard]] bool is_past_generated_inputs(const Candidate& candidate, const Verdict& verdict);
+
 /// Whether one of the inputs has no elements.
 [[nodiscard]] bool has_empty_tensor(const Inputs& inputs);
 
