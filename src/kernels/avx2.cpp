@@ -17,8 +17,9 @@ ORTWISE_INLINE Floats splat(float x) { return _mm256_set1_ps(x); }
 ORTWISE_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
   return _mm256_fmadd_ps(a, b, c);
 }
+// It wraps, as VNNI's does. Only a block that is not finite gets there, and its scale is NaN.
 ORTWISE_INLINE Ints multiply_add(Ints a, Ints b, Ints c) {
-  return c + reinterpret_cast<Ints>(_mm256_madd_epi16(raw(a), raw(b)));
+  return reinterpret_cast<Ints>(_mm256_add_epi32(raw(c), _mm256_madd_epi16(raw(a), raw(b))));
 }
 ORTWISE_INLINE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 ORTWISE_INLINE Floats smaller(Floats a, Floats b) { return _mm256_min_ps(a, b); }

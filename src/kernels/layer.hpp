@@ -9,6 +9,10 @@
 #include <vector>
 
 // What a pass tells the kernels about a layer. docs/kernels.md explains the method.
+// Sizes and offsets are signed in all code that handles layers, since padding makes offsets
+// negative.
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+
 namespace ortwise::kernels {
 
 using Index = std::int64_t;

@@ -208,7 +208,7 @@ void Supervisor::choose(std::size_t route, const Options& options) {
   std::shared_ptr<Probation> probation;
   std::shared_ptr<engine::Engine> cpu;
   if (chosen.verdict.checks_left > 0) {
-    probation.reset(new Probation{{*held_, context_.cpu, context_.options, context_.cache}});
+    probation = std::make_shared<Probation>(*held_, context_);
     // So that the first call need not wait for it. If it fails, that call tries again.
     failure_of([&] { cpu = build(held_->loadable(), context_.cpu); });
   }

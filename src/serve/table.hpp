@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "decide/choice/context.hpp"
 #include "decide/judge/judge.hpp"
 #include "engine/engine.hpp"
 
@@ -34,6 +35,9 @@ class BackOff {
 
 /// What the calls that are compared with the CPU share.
 struct Probation {
+  Probation(const model::HeldModel& model, const decide::Context& context)
+      : judge(model, context.cpu, context.options, context.cache) {}
+
   decide::CallJudge judge;
   /// Calls with empty answers, as when a detector finds nothing.
   BackOff empty;

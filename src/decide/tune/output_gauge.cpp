@@ -79,7 +79,7 @@ OutputGauge::Errors OutputGauge::distance(std::size_t sample, const Answers& wan
     }
     const decide::Comparison hidden{
         .distances = {shown.distances.begin() + outputs_, shown.distances.end()}};
-    shown.distances.resize(outputs_);
+    shown.distances.resize(static_cast<std::size_t>(outputs_));
     worst = {std::max(worst.shown, decide::least_tolerance_passed(shown)),
              std::max(worst.hidden, decide::least_tolerance_passed(hidden))};
   }
