@@ -26,7 +26,7 @@ endef
 faults: export FAULT_ROUNDS := $(FAULT_ROUNDS)
 faults: export FAULT_SEED := $(FAULT_SEED)
 faults: everything
-	build/bin/test_session --gtest_filter='Fork.*:Hosts.*:Replacing.*:Supervising.*'
+	ctest --preset dev -R '^(Fork|Hosts|Replacing|Supervising)\.'
 	$(PYTHON) -m pytest -q tests/cli/test_survival.py
 
 load: load-threads load-memory
