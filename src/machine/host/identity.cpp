@@ -64,6 +64,14 @@ std::string hash_over_providers(const Candidate& candidate, const store::Cache& 
   return hashes.empty() ? "" : hash_text(join({hashes.begin(), hashes.end()}));
 }
 
+// What every key begins with: the model, and the code and processor that work on it.
+std::string on_this_cpu(const Identity& identity, const Model& model, const Recipe& recipe,
+                        const store::Cache& cache) {
+  return join({model::fingerprint(model, cache), identity.libraries(), hardware::cpu_identity(),
+               std::string(recipe.empty() ? "" : kernels::instruction_set()), ORTWISE_VERSION},
+              "\n");
+}
+
 }  // namespace
 
 std::string Identity::runtime() const { return library_hash(candidate_.runtime, cache_); }
@@ -103,16 +111,13 @@ std::string Identity::of_optimised(const Model& model) const {
                    .fixed_dimensions = settings.fixed_dimensions,
                    .entries = settings.entries},
       .recipe = candidate_.recipe};
-  const std::string_view kernels = candidate_.recipe.empty() ? "" : kernels::instruction_set();
-  return join({model::fingerprint(model, cache_), dump_json(providers::candidate_json(shaping)),
-               libraries(), hardware::cpu_identity(), std::string(kernels), ORTWISE_VERSION},
-              "\n");
+  return on_this_cpu(*this, model, candidate_.recipe, cache_) +
+         dump_json(providers::candidate_json(shaping));
 }
 
 std::string Identity::of_setup(const Model& model) const {
-  return join({model::fingerprint(model, cache_), variant(), libraries(), hardware::cpu_identity(),
-               std::string(candidate_.recipe.empty() ? "" : kernels::instruction_set()),
-               hardware::driver_identity(), ORTWISE_VERSION},
+  return join({on_this_cpu(*this, model, candidate_.recipe, cache_), variant(),
+               hardware::driver_identity()},
               "\n");
 }
 
