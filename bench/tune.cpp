@@ -72,7 +72,7 @@ Candidate sweep(const Model& model, const Case& item, Options options, std::size
       continue;
     }
   }
-  decide::Reference reference(model, context.cpu, options);
+  decide::Reference reference(model, context.cpu, *context.cpu_judge, options);
   std::vector<Candidate> best{context.cpu};
   std::vector<Side> sides{anchor};
   for (const auto& [cost, candidate] : by_cost) {

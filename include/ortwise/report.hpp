@@ -46,6 +46,15 @@ struct Verification {
   std::optional<double> error;
   /// Why it is unverified, or why the check is weak.
   std::string note;
+  /// The real calls that were compared before they returned, by this session and earlier ones. For
+  /// the CPU, they were compared with the model as written.
+  std::size_t calls = 0;
+  /// The kinds of call that those stand for: classes of size, and values that steer a branch.
+  std::size_t kinds = 0;
+  /// This session's calls that were compared after they had returned.
+  std::size_t sampled = 0;
+  /// This session's calls that a guard sent to the CPU.
+  std::size_t guarded = 0;
 };
 
 struct Placement {

@@ -22,6 +22,12 @@ class Verification(Record):
     basis: str | None
     error: float | None
     note: str
+    #: Real calls that were compared before they returned, and the kinds of call among them.
+    calls: int = 0
+    kinds: int = 0
+    #: This session's calls that were compared afterwards, and that a guard sent to the CPU.
+    sampled: int = 0
+    guarded: int = 0
 
 
 @dataclass(frozen=True)

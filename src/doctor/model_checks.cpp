@@ -49,11 +49,12 @@ class Examination {
         options_(options),
         started_(started),
         reduce_to_(reduce_to),
-        reference_(context.model, context.cpu, options) {}
+        reference_(context.model, context.cpu, *context.cpu_judge, options) {}
 
   Findings run() && {
     const RuntimeInfo runtime = host::runtime_of(context_.machine, context_.cpu);
     if (auto finding = check_age(context_.model, runtime, {}, Severity::error)) return {*finding};
+    check_optimiser(context_, options_, reference_, reduce_to_, findings_);
     if (auto finding = check_on_cpu(context_, options_)) {
       if (finding->severity == Severity::error) return {*finding};
       findings_.push_back(std::move(*finding));

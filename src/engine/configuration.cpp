@@ -5,9 +5,13 @@
 #include <ortwise/error.hpp>
 
 #include "engine/cpu_allocator.hpp"
+#include "engine/on_cpu_operator.hpp"
+#include "graph/recipe.hpp"
 #include "kernels/operators.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "machine/providers/options.hpp"
+#include "machine/providers/remedies.hpp"
+#include "machine/providers/table.hpp"
 
 namespace ortwise::engine {
 namespace {
@@ -66,6 +70,24 @@ void apply(const runtime::Runtime& runtime, OrtSessionOptions* options,
   }
 }
 
+// Each provider has its own key, but all name the type or say "fast".
+bool asks_for_half(const Provider& provider) {
+  const providers::OrtOptions defaults = providers::ort_options(Provider(provider.name));
+  const auto names_it = [](const std::string& text) {
+    return providers::mentions(text, {"f16", "fp16", "int8", "fp8", "fast_math"});
+  };
+  const bool names_default = std::ranges::any_of(provider.options, [&](const auto& option) {
+    return names_it(option.first) && option.second == OptionValue(true);
+  });
+  const providers::OrtOptions sent = providers::ort_options(provider);
+  return names_default || std::ranges::any_of(sent, [&](const auto& option) {
+           const auto& [key, value] = option;
+           const bool is_given = provider.raw.contains(key) || !defaults.contains(key);
+           return is_given &&
+                  (names_it(value) || (names_it(key) && providers::is_on(sent, key.c_str())));
+         });
+}
+
 }  // namespace
 
 Traits traits_of(const Candidate& candidate) {
@@ -75,7 +97,11 @@ Traits traits_of(const Candidate& candidate) {
     const auto& spec = providers::spec_of(provider);
     const auto options = providers::ort_options(provider);
     traits.cpu_only = false;
-    traits.reduces_precision |= spec.reduces_precision && spec.reduces_precision(options);
+    const bool reduces = spec.reduces_precision && spec.reduces_precision(options);
+    traits.reduces_precision |= reduces;
+    traits.was_asked_for_half |= reduces && asks_for_half(provider);
+    traits.narrows_integers |= spec.narrows_integers;
+    traits.loses_nan |= spec.loses_nan;
     traits.compiles |= spec.use_compile_cache != nullptr;
     traits.captures_graphs |= spec.captures_graphs && spec.captures_graphs(options);
     traits.spoilt_by_failure |= spec.spoilt_by_failure && spec.spoilt_by_failure(options);
@@ -107,6 +133,7 @@ OwnedSessionOptions make_session_options(runtime::Runtime& runtime, const Sessio
     OwnedSessionOptions options(raw, runtime.api().ReleaseSessionOptions);
     apply(runtime, raw, settings);
     choose_cpu_allocator(runtime, raw, settings);
+    if (graph::has_pass(recipe, graph::on_cpu_name)) register_on_cpu_operator(runtime, raw);
     if (!recipe.after.empty() && !kernels::instruction_set().empty()) {
       runtime.check(kernels::register_operators(runtime.api(), raw));
     }

@@ -15,14 +15,18 @@ namespace ortwise::engine {
 /// What a candidate's providers, with their options, ask of those who run it.
 struct Traits {
   bool cpu_only = true;
-  /// The model as written on the CPU alone, whose answers need no check.
+  /// The CPU alone, without a recipe or a variant.
   bool is_reference = true;
   /// A provider does. A recipe that does gets no wider tolerance for it.
   bool reduces_precision = false;
+  /// By an option that was given, and not by a default.
+  bool was_asked_for_half = false;
   bool compiles = false;
   bool captures_graphs = false;
   bool spoilt_by_failure = false;
   bool crashes_on_empty_tensors = false;
+  bool narrows_integers = false;
+  bool loses_nan = false;
   providers::Exclusion exclusion = providers::Exclusion::none;
   /// Of the first provider.
   std::string device_memory;

@@ -109,7 +109,8 @@ void Engine::load(const store::Cache& cache, Record record) {
                                                host::Identity(candidate_, cache).whole(model_),
                                                source.impl().total_bytes);
   }
-  const auto options = make_session_options(runtime_, effective_settings(candidate));
+  const auto options =
+      make_session_options(runtime_, effective_settings(candidate), candidate.recipe);
   append_providers(runtime_, options.get(), candidate_, compiled_ ? compiled_->folder() : "");
   if (record == Record::placement) recorder_.attach(runtime_, options.get());
   session_ = load_model(runtime_, after_first_stage(source, candidate.recipe), options.get());

@@ -92,6 +92,21 @@ bool Cuts::calls_function(const Step& step) const {
   });
 }
 
+Cuts::Names Cuts::edges_of(const Step& step) const {
+  Names names;
+  for (const std::string_view name : step.inputs) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  std::ranges::copy_if(step.outputs, std::back_inserter(names),
+                       [&](auto name) { return document_.main().find(name)->is_used(); });
+  return names;
+}
+
+const Weight* Cuts::weight(std::string_view name) const {
+  const Value* value = document_.main().find(name);
+  return value != nullptr && value->weight ? &*value->weight : nullptr;
+}
+
 Cuts::Cone Cuts::cone(const Names& outputs,
                       const std::function<bool(std::string_view)>& is_fed) const {
   std::set<std::size_t> taken;

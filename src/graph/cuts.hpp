@@ -49,6 +49,10 @@ class Cuts {
   [[nodiscard]] const Names& outputs() const { return outputs_; }
   [[nodiscard]] std::optional<std::size_t> producer(std::string_view value) const;
   [[nodiscard]] bool calls_function(const Step& step) const;
+  /// What it reads, each once, and then those of its outputs that are used.
+  [[nodiscard]] Names edges_of(const Step& step) const;
+  /// Null unless the value is a constant.
+  [[nodiscard]] const Weight* weight(std::string_view name) const;
 
   struct Cone {
     Nodes nodes;

@@ -11,6 +11,8 @@
 
 // Each is a function in passes/NAME.cpp. They are in an order in which each prepares for the next.
 #define ORTWISE_PASSES(PASS)   \
+  PASS(on_cpu)                 \
+  PASS(clip_as_min_max)        \
   PASS(freeze_weights)         \
   PASS(hard_swish)             \
   PASS(tanh_gelu)              \

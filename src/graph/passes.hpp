@@ -30,6 +30,8 @@ struct PassSpec {
   std::size_t (*apply)(Document& model, const PassContext& context) = nullptr;
   /// Null for an exact pass, whose answers differ from the model's only as fp32 rounding does.
   bool (*reduces_precision)(const Pass& pass) = nullptr;
+  /// It gets round a provider's fault and gains no speed, so the tuner does not race it.
+  bool mends = false;
 };
 
 /// In the order in which a recipe should have them.

@@ -13,6 +13,9 @@ namespace ortwise::graph {
 /// The passes that the rest of ortwise has to know by name.
 inline constexpr std::string_view kernels_name = "kernels";
 inline constexpr std::string_view freeze_weights_name = "freeze-weights";
+inline constexpr std::string_view on_cpu_name = "on-cpu";
+/// Of the operator that that pass adds.
+inline constexpr std::string_view on_cpu_domain = "ortwise.cpu";
 
 [[nodiscard]] bool has_pass(const Recipe& recipe, std::string_view name);
 

@@ -16,18 +16,6 @@ bool only_moves(const Node& node) {
                        "ReorderOutput"});
 }
 
-bool quantises(const Node& node) {
-  return is_any(node, {"QuantizeLinear", "DynamicQuantizeLinear", "DynamicQuantizeMatMul",
-                       "DynamicQuantizeLSTM"});
-}
-
-bool decides(const Node& node) {
-  if (node.is("Cast")) return !is_floating(static_cast<DType>(node.integer("to", 0)));
-  return is_any(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "Ceil", "Floor", "Round", "Sign",
-                       "Mod", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",
-                       "NonZero", "NonMaxSuppression", "Unique"});
-}
-
 // Nothing is computed from its result, so a near tie changes that result alone.
 bool is_last(const Node& node) {
   const auto is_output = [](const Value* value) {
@@ -64,6 +52,18 @@ std::unordered_set<const Value*> values_before(Document& model, bool (*test)(con
 }
 
 }  // namespace
+
+bool quantises(const Node& node) {
+  return is_any(node, {"QuantizeLinear", "DynamicQuantizeLinear", "DynamicQuantizeMatMul",
+                       "DynamicQuantizeLSTM"});
+}
+
+bool decides(const Node& node) {
+  if (node.is("Cast")) return !is_floating(static_cast<DType>(node.integer("to", 0)));
+  return is_any(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "Ceil", "Floor", "Round", "Sign",
+                       "Mod", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",
+                       "NonZero", "NonMaxSuppression", "Unique"});
+}
 
 std::unordered_set<const Value*> values_before_decisions(Document& model) {
   return values_before(model, [](const Node& node) { return decides(node) && !is_last(node); });

@@ -8,6 +8,10 @@
 // Where a small error matters more than the model's outputs on a few samples can show.
 namespace ortwise::graph {
 
+/// Whether the node rounds, compares or chooses, so that the least error can change its result.
+[[nodiscard]] bool decides(const Node& node);
+[[nodiscard]] bool quantises(const Node& node);
+
 /// The values that lead to a rounding, a comparison or a choice which the model goes on to use.
 /// Any error in them flips it on some input: a speech model then says a sound for a frame longer.
 [[nodiscard]] std::unordered_set<const Value*> values_before_decisions(Document& model);

@@ -67,6 +67,7 @@ void describe(Model::Impl& model, std::string_view bytes) {
   info.operators = count_operators(outline);
   info.precision = detect_precision(outline);
   info.static_shapes = std::ranges::all_of(info.inputs, is_static);
+  model.branches = info.operators.contains("If");
   model.random = std::ranges::any_of(
       info.operators, [](const auto& entry) { return is_random_operator(entry.first); });
 
@@ -96,6 +97,15 @@ bool is_random_operator(std::string_view op) {
       std::to_array<std::string_view>({"RandomNormal", "RandomNormalLike", "RandomUniform",
                                        "RandomUniformLike", "Bernoulli", "Multinomial"});
   return std::ranges::find(operators, op) != operators.end();
+}
+
+bool has_half_precision(const Model& model) {
+  const ModelInfo& info = model.info();
+  const auto is_half = [](const ValueInfo& value) {
+    return value.dtype == DType::float16 || value.dtype == DType::bfloat16;
+  };
+  return info.precision == Precision::fp16 || info.precision == Precision::bf16 ||
+         std::ranges::any_of(info.inputs, is_half) || std::ranges::any_of(info.outputs, is_half);
 }
 
 bool is_random(const Model& model) { return model.impl().random; }

@@ -44,6 +44,8 @@ struct Model::Impl {
   /// For each integer input that indexes a table, the rows of the smallest one.
   std::map<std::string, std::int64_t> index_limits;
   bool random = false;
+  /// It has an If node.
+  bool branches = false;
 
   /// Set by the first call of `model::fingerprint` or `model::file_hashes`.
   mutable std::string fingerprint;
@@ -75,6 +77,8 @@ void expect_unchanged(const Model& model);
 void expect_supported(const Model& model, const std::string& runtime_version);
 
 [[nodiscard]] bool is_random_operator(std::string_view op);
+/// Whether its weights, or any of its inputs or outputs, are fp16 or bf16.
+[[nodiscard]] bool has_half_precision(const Model& model);
 /// Whether it has random operators.
 [[nodiscard]] bool is_random(const Model& model);
 

@@ -5,12 +5,14 @@
 #include <fmt/core.h>
 
 #include "engine/recipes.hpp"
+#include "serve/check.hpp"
 #include "support/base/tensors.hpp"
 
 namespace ortwise::serve {
 namespace {
 
 using State = Route::State;
+using Sight = decide::Coverage::Sight;
 
 bool is_about_the_call(const Error& error) {
   return error.code() == ErrorCode::bad_input || error.code() == ErrorCode::cancelled ||
@@ -20,6 +22,13 @@ bool is_about_the_call(const Error& error) {
 bool is_empty(const Value& value) {
   return value.kind() == ValueKind::tensor ? value.tensor().size() == 0
                                            : std::ranges::all_of(value.items(), is_empty);
+}
+
+// Those are never downloaded only to be looked at.
+bool has_device_tensor(const Inputs& inputs) {
+  return std::ranges::any_of(inputs, [](const Input& input) {
+    return input.value.kind() == ValueKind::tensor && input.value.tensor().on_device();
+  });
 }
 
 class Call {
@@ -57,8 +66,8 @@ class Call {
     const int turn = leave_table();
     if (state != State::building) {
       supervisor_.open(index_, turn, options_);
-    } else if (const auto cpu = has_served ? stand_in() : nullptr) {
-      return cpu->run(inputs_, options_);
+    } else if (const Cpu cpu = has_served ? stand_in() : Cpu(); cpu.engine) {
+      return on(cpu);
     } else {
       supervisor_.await(index_, options_);
     }
@@ -66,35 +75,68 @@ class Call {
     return std::nullopt;
   }
 
-  // Null if the CPU may not answer, or cannot.
-  std::shared_ptr<engine::Engine> stand_in() {
+  // Without an engine if the CPU may not answer, or cannot.
+  Cpu stand_in() {
     try {
-      return supervisor_.allows_cpu() ? supervisor_.cpu(options_) : nullptr;
+      return supervisor_.allows_cpu() ? supervisor_.cpu(options_) : Cpu();
     } catch (const Error& error) {
       if (is_about_the_call(error)) throw;
-      return nullptr;
+      return {};
     }
+  }
+
+  Outputs on(const Cpu& cpu, engine::Lane* lane = nullptr) {
+    return run_on_cpu(supervisor_, cpu, inputs_, options_, lane);
   }
 
   std::optional<Outputs> on_engine() {
     supervisor_.note_call(index_);
-    if (is_for_the_cpu()) return supervisor_.cpu(options_)->run(inputs_, options_);
+    if (route().standing != nullptr) return as_the_cpu();
+    if (is_for_the_cpu()) return on(supervisor_.cpu(options_));
+    Watch* watch = route().watch.get();
+    const Sight sight = watch != nullptr ? look(route().verdict.coverage) : Sight::known;
+    if (decide::Coverage::is_guard(sight)) return guarded(sight);
+    if (watch == nullptr) return attempt();
+    const bool is_due = sight != Sight::known || route().verdict.checks_left > 0;
+    return is_due ? checked(sight) : unchecked();
+  }
+
+  std::optional<Outputs> unchecked() {
+    const Clock::time_point begun = Clock::now();
+    std::optional<Outputs> answer = attempt();
+    if (has_answered_) offer_as_a_sample(*answer, begun);
+    return answer;
+  }
+
+  void offer_as_a_sample(const Outputs& answer, Clock::time_point begun) {
+    if (options_.synthetic || has_device_tensor(inputs_)) return;
+    const Clock::time_point now = Clock::now();
+    if (route().watch->sampler.picks(now - begun)) check()->sample(answer, now);
+  }
+
+  Outputs as_the_cpu() {
+    const Cpu cpu{route().engine, route().standing};
+    leave_table();
+    if (!cpu.standing->wants(inputs_, options_.synthetic)) supervisor_.settle(cpu);
+    return on(cpu, lane_);
+  }
+
+  // The route's own answer if `has_answered_`; else the CPU's, or none.
+  std::optional<Outputs> attempt() {
     engine::Engine& engine = *route().engine;
-    Outputs answer;
     try {
-      answer = engine.run(inputs_, options_, lane_, alone_);
+      Outputs answer = engine.run(inputs_, options_, lane_, alone_);
+      has_answered_ = true;
+      return answer;
     } catch (const engine::Spoilt&) {
       supervisor_.renew(index_, engine);
       alone_ = true;
       return std::nullopt;
     } catch (const Error& failure) {
       if (engine.is_spoilt()) supervisor_.renew(index_, engine);
-      const bool is_reference = engine.traits().is_reference;
-      if (failure.code() != ErrorCode::run_failed || !supervisor_.allows_cpu() || is_reference)
-        throw;
+      if (failure.code() != ErrorCode::run_failed || !supervisor_.allows_cpu()) throw;
       return recover(failure);
     }
-    return is_to_be_compared(answer) ? compared(std::move(answer)) : answer;
   }
 
   bool is_for_the_cpu() {
@@ -109,13 +151,32 @@ class Call {
     } else {
       return !serving.cpu_shapes.empty() && serving.cpu_shapes.contains(shapes_text(inputs_));
     }
-    if (std::ranges::count(serving.notes, why) == 0) supervisor_.note(index_, why);
+    note_guard(why);
     return true;
+  }
+
+  void note_guard(const std::string& why) {
+    if (route().watch) ++route().watch->guarded;
+    if (std::ranges::count(route().notes, why) == 0) supervisor_.note(index_, why);
+  }
+
+  Outputs guarded(Sight guard) {
+    note_guard(fmt::format("calls with {} run on the CPU, as {} cannot be trusted with them",
+                           decide::Coverage::describe(guard), route().report.provider));
+    return on(supervisor_.cpu(options_));
+  }
+
+  [[nodiscard]] Sight look(const decide::Coverage& coverage) const {
+    return coverage.look(supervisor_.model(), inputs_, route().watch->scope);
+  }
+
+  std::shared_ptr<Check> check() {
+    return std::make_shared<Check>(supervisor_, index_, route(), inputs_, options_);
   }
 
   Outputs recover(const Error& failure) {
     const int turn = leave_table();
-    std::shared_ptr<engine::Engine> cpu;
+    Cpu cpu;
     try {
       cpu = supervisor_.cpu(options_);
     } catch (const Error& error) {
@@ -125,55 +186,57 @@ class Call {
                   error.remedy());
     }
     // If this throws too, the input is at fault and the accelerator keeps its place.
-    Outputs answer = cpu->run(inputs_, options_);
+    Outputs answer = on(cpu);
     supervisor_.failed(index_, turn, shapes_text(inputs_), failure, options_);
     return answer;
   }
 
-  // On probation each call compares its own answer, so none waits for another's, or slips past it.
-  bool is_to_be_compared(const Outputs& answer) {
-    Probation* probation = route().probation.get();
-    if (probation == nullptr) return false;
-    if (options_.synthetic &&
-        (route().rehearsed_shapes.contains(shapes_text(inputs_)) ||
-         decide::is_past_generated_inputs(route().candidate, route().verdict))) {
-      return false;
+  // Each such call compares its own answer, so none waits for another's, or slips past it.
+  std::optional<Outputs> checked(Sight sight) {
+    Watch& watch = *route().watch;
+    const bool is_unseen = look(route().rehearsed) != Sight::known;
+    const bool is_spared =
+        options_.synthetic && sight != Sight::suspect &&
+        (!is_unseen || decide::is_past_generated_inputs(route().candidate, route().verdict));
+    if (is_spared) return attempt();
+    if (watch.unattended > 0 || watch.uncompared.skips()) {
+      return sight == Sight::suspect ? on(supervisor_.cpu(options_)) : attempt();
     }
-    if (probation->uncompared.skips()) return false;
-    is_empty_ = std::ranges::all_of(*TensorAccess::values(answer), is_empty);
-    return !(is_empty_ && probation->empty.skips());
-  }
-
-  Outputs compared(Outputs answer) {
-    Probation& probation = *route().probation;
-    Outputs expected;
-    decide::Verdict verdict;
-    const auto put_off = [&](const std::string& cause) {
-      probation.uncompared.count();
-      if (!probation.uncompared.has_begun()) {
-        supervisor_.note(index_,
-                         "a call could not be compared with the CPU, so later ones are: " + cause);
+    const Clock::time_point limit = end_of_patience(options_);
+    std::shared_ptr<Check> comparison;
+    // The CPU goes first, so that what it refuses never reaches a provider that would crash on it.
+    if (is_unseen) {
+      comparison = check();
+      comparison->begin();
+      const Clock::time_point until = sight == Sight::suspect ? Clock::time_point::max()
+                                      : options_.deadline     ? Clock::now()
+                                                              : limit;
+      static_cast<void>(comparison->awaits_cpu(options_, until));
+    }
+    const Clock::time_point begun = Clock::now();
+    std::optional<Outputs> answer = attempt();
+    if (!has_answered_) return answer;
+    if (!comparison) {
+      const bool is_dull = decide::is_blank(inputs_) ||
+                           std::ranges::all_of(*TensorAccess::values(*answer), is_empty);
+      if (is_dull && watch.dull.skips()) {
+        offer_as_a_sample(*answer, begun);
+        return answer;
       }
-      return answer;
-    };
-    try {
-      expected = supervisor_.cpu(options_)->run(inputs_, options_);
-      verdict = probation.judge.judge(route().candidate, route().verdict,
-                                      {inputs_, answer, expected, !options_.synthetic});
-    } catch (const Error& error) {
-      // What the CPU refuses is bad input, even if the accelerator made numbers of it.
-      if (is_about_the_call(error)) throw;
-      return put_off(error.cause());
-    } catch (const std::bad_alloc&) {
-      return put_off("memory ran out");
+      comparison = check();
+      comparison->begin();
     }
-    if (is_empty_) probation.empty.count();
     const std::string name = route().report.provider;
-    supervisor_.compared(index_, leave_table(), verdict, shapes_text(inputs_), options_);
-    if (verdict.outcome == Outcome::used) return answer;
-    if (supervisor_.allows_cpu()) return expected;
-    throw Error(ErrorCode::provider_failed, name + " gave a wrong answer", verdict.reason,
-                verdict.remedy);
+    leave_table();
+    auto [better, loss] = comparison->finish(
+        *answer, options_,
+        options_.deadline ? end_of_patience(options_) : limit + (Clock::now() - begun));
+    if (loss) supervisor_.linger(options_);
+    if (loss && !supervisor_.allows_cpu()) {
+      throw Error(ErrorCode::provider_failed, name + " gave a wrong answer", loss->reason,
+                  loss->remedy);
+    }
+    return better ? TensorAccess::with_values(*answer, std::move(*better)) : answer;
   }
 
   Supervisor& supervisor_;
@@ -187,7 +250,7 @@ class Call {
   bool has_waited_ = false;
   /// Another call's failure has cost it one try already.
   bool alone_ = false;
-  bool is_empty_ = false;
+  bool has_answered_ = false;
 };
 
 }  // namespace

@@ -39,7 +39,9 @@ bool Jobs::start(const std::function<void()>& job) {
     return other.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   });
   try {
-    running_.push_back(std::async(std::launch::async, job));
+    // What the job holds goes when it ends, and not only with its future.
+    running_.push_back(
+        std::async(std::launch::async, [work = job]() mutable { std::exchange(work, nullptr)(); }));
     return true;
   } catch (const std::system_error&) {
     return false;

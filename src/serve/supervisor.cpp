@@ -64,8 +64,9 @@ std::optional<Error> failure_of(const std::function<void()>& work) {
 // Whether the next call is likely to want the CPU, though none has lately.
 bool will_need_cpu(const Table& table) {
   return std::ranges::any_of(table.routes, [&](const Route& route) {
-    return route.engine == table.cpu || route.state == State::building ||
-           !route.cpu_shapes.empty() || (route.probation && !route.probation->empty.has_begun());
+    return route.engine == table.cpu.engine || route.state == State::building ||
+           !route.cpu_shapes.empty() ||
+           (route.watch && route.verdict.checks_left > 0 && !route.watch->dull.has_begun());
   });
 }
 
@@ -129,6 +130,14 @@ Report Supervisor::report() const {
   const auto now = table();
   const Route& route = now->routes[index];
   Report report = route.report;
+  Verification& check = report.verification;
+  if (route.standing != nullptr) route.standing->describe(check);
+  if (route.watch) {
+    check.calls = route.verdict.coverage.calls();
+    check.kinds = route.verdict.coverage.kinds();
+    check.sampled = route.watch->sampled;
+    check.guarded = route.watch->guarded;
+  }
   report.notes.insert(report.notes.end(), route.notes.begin(), route.notes.end());
   if (!match_.why_not.empty()) report.notes.push_back(match_.why_not);
   return report;
@@ -146,7 +155,8 @@ void Supervisor::publish(const std::function<void(Table&)>& change) {
   const auto next = std::make_shared<Table>(*table_);
   change(*next);
   old = std::exchange(table_, next);
-  const bool watches = next->cpu && !will_need_cpu(*next) && !std::exchange(is_watching_cpu_, true);
+  const bool watches =
+      next->cpu.engine && !will_need_cpu(*next) && !std::exchange(is_watching_cpu_, true);
   lock.unlock();
   published_.notify_all();
   // Without a thread, the CPU's engine simply stays.
@@ -177,6 +187,10 @@ void Supervisor::linger(std::size_t route, const RunOptions& call) {
        [&] { return table_->routes[route].state != State::building; });
 }
 
+void Supervisor::linger(const RunOptions& call) {
+  for (std::size_t route = 0; route < choosers_.size(); ++route) linger(route, call);
+}
+
 void Supervisor::start(const std::function<void()>& job) {
   if (!jobs_.start(job)) job();
 }
@@ -185,10 +199,10 @@ std::shared_ptr<engine::Engine> Supervisor::build(const Model& model, const Cand
   const auto make = [&] {
     return std::make_shared<engine::Engine>(model, candidate, context_.cache);
   };
-  if (candidate != context_.cpu) return make();
+  if (candidate != cpu_judge().best(context_.cpu)) return make();
   const std::scoped_lock lock(building_cpu_);
   auto engine = built_cpu_.lock();
-  if (!engine) built_cpu_ = engine = make();
+  if (!engine || engine->candidate() != candidate) built_cpu_ = engine = make();
   return engine;
 }
 
@@ -201,23 +215,34 @@ void Supervisor::choose(std::size_t route, const Options& options) {
     chooser.emplace(context_, proposal_, planned);
   }
   const Route before = table()->routes[route];
-  if (before.loss) chooser->drop(before.candidate, *before.loss);
+  if (before.loss) chooser->drop(before.candidate, before.verdict, *before.loss);
   const decide::Chosen chosen = held_->use([&](const Model& model) {
     return chooser->next(model, options, std::bind_front(&Supervisor::build, this));
   });
-  std::shared_ptr<Probation> probation;
-  std::shared_ptr<engine::Engine> cpu;
-  if (chosen.verdict.checks_left > 0) {
-    probation = std::make_shared<Probation>(*held_, context_);
-    // So that the first call need not wait for it. If it fails, that call tries again.
-    failure_of([&] { cpu = build(held_->loadable(), context_.cpu); });
+  const bool is_cpu = chosen.engine->traits().is_reference;
+  const decide::Verdict& verdict = chosen.verdict;
+  std::shared_ptr<Watch> watch;
+  if (!is_cpu && options.verify && (verdict.checks_left > 0 || verdict.verification.basis)) {
+    watch = std::make_shared<Watch>(*held_, chosen.candidate, context_.options, stop_token());
+  }
+  decide::Standing* standing = is_cpu ? &cpu_judge().standing(chosen.candidate) : nullptr;
+  Cpu cpu;
+  // So that the first call need not wait for it. If it fails, that call tries again.
+  if (watch && verdict.checks_left > 0 && verdict.cpu_given_ms == 0) {
+    failure_of([&] { cpu = build_cpu(); });
   }
   const std::string variant = host::Identity(chosen.candidate, context_.cache).variant();
-  if (before.loss) {
+  if (before.loss && before.standing != nullptr) {
+    log(LogLevel::warning,
+        fmt::format("on {}, {}", model().impl().display_name, before.loss->reason));
+  } else if (before.loss) {
     log(LogLevel::warning,
         fmt::format("{} has moved from {}{} to {}: {}", model().impl().display_name,
                     before.loss->provider, before.candidate.recipe.empty() ? "" : " with a recipe",
-                    chooser->report().provider, before.loss->reason));
+                    chooser->report().provider == before.loss->provider && !is_cpu
+                        ? "a mended form of it"
+                        : chooser->report().provider,
+                    before.loss->reason));
   }
   latest.set(serial_, providers::spec_of(chosen.candidate.providers.front()));
   publish([&](Table& table) {
@@ -228,14 +253,13 @@ void Supervisor::choose(std::size_t route, const Options& options) {
             .candidate = chosen.candidate,
             .variant = variant,
             .verdict = chosen.verdict,
-            .probation = probation,
+            .standing = standing,
+            .watch = watch,
+            .rehearsed = verdict.coverage,
             .report = chooser->report(),
             .notes = next.notes};
-    if (cpu) table.cpu = cpu;
+    if (cpu.engine) table.cpu = cpu;
   });
-  if (choosers_.size() == 1 && chosen.engine->traits().is_reference) {
-    settled_.store(chosen.engine.get(), std::memory_order_release);
-  }
   if (chosen.engine->traits().spoilt_by_failure) {
     static_cast<void>(jobs_.start([this] { keep_cpu_on_standby(); }));
   }
@@ -244,6 +268,7 @@ void Supervisor::choose(std::size_t route, const Options& options) {
 void Supervisor::choose_or_give_up(std::size_t route) {
   Options options = context_.options;
   options.stop = jobs_.stop_token();
+  if (const auto witness = table()->routes[route].witness) options.samples = {*witness};
   const auto error = failure_of([&] { choose(route, options); });
   if (!error) return;
   log(route == general_route ? LogLevel::info : LogLevel::warning, error->what());
@@ -251,7 +276,8 @@ void Supervisor::choose_or_give_up(std::size_t route) {
     Route& lost = table.routes[route];
     lost.state = State::lost;
     lost.error = error;
-    lost.probation.reset();
+    lost.watch.reset();
+    lost.witness.reset();
     lost.report.attempts = choosers_[route]->report().attempts;
     lost.report.verification = {.note = "no provider is left"};
     // One that has never served is tried again from the start.
@@ -338,64 +364,102 @@ void Supervisor::failed(std::size_t route, int turn, const std::string& shapes,
           {name, Outcome::failed,
            fmt::format("it failed on {} call{} that the CPU can run, last with: {}", failures,
                        failures == 1 ? "" : "s", failure.cause()),
-           "check its device and driver, or use another provider for this model"},
-          call);
+           "check its device and driver, or use another provider for this model"});
+  linger(route, call);
 }
 
 void Supervisor::compared(std::size_t route, int turn, const decide::Verdict& verdict,
-                          const std::string& shapes, const RunOptions& call) {
+                          const Inputs& inputs) {
   if (verdict.outcome != Outcome::used) {
     const std::string name = table()->routes[route].report.provider;
-    return move_on(route, turn, {name, verdict.outcome, verdict.reason, verdict.remedy}, call);
+    return move_on(route, turn, {name, verdict.outcome, verdict.reason, verdict.remedy}, &inputs);
   }
   amend(route, turn, [&](Route& serving) {
-    if (call.synthetic) serving.rehearsed_shapes.insert(shapes);
     // Calls that were compared side by side count as one.
-    const auto worst = std::max(verdict.verification.error, serving.verdict.verification.error);
-    if (verdict.checks_left <= serving.verdict.checks_left) serving.verdict = verdict;
-    serving.verdict.verification.error = worst;
+    const decide::Verdict before = serving.verdict;
+    if (verdict.checks_left <= before.checks_left) serving.verdict = verdict;
+    serving.verdict.verification.error =
+        std::max(verdict.verification.error, before.verification.error);
+    serving.verdict.coverage.merge(before.coverage);
+    serving.verdict.coverage.merge(verdict.coverage);
+    serving.rehearsed.merge(serving.verdict.coverage);
+    serving.rehearsed.add(model(), inputs);
     serving.report.verification = serving.verdict.verification;
-    if (serving.verdict.checks_left == 0) serving.probation.reset();
   });
+}
+
+void Supervisor::replace_faulty_cpu() {
+  publish([&](Table& table) {
+    const Cpu* cpu = settled();
+    if (cpu != nullptr && cpu->standing->is_faulty()) settled_ = nullptr;
+    if (table.cpu.engine && table.cpu.standing->is_faulty()) table.cpu = {};
+  });
+  set_standby(nullptr);
+  for (std::size_t index = 0; index < choosers_.size(); ++index) {
+    const Route route = table()->routes[index];
+    std::vector<Attempt> faults;
+    if (route.standing != nullptr) static_cast<void>(cpu_judge().best(route.candidate, &faults));
+    if (!faults.empty()) move_on(index, route.turn, faults.front());
+  }
+}
+
+void Supervisor::settle(const Cpu& cpu) {
+  if (choosers_.size() > 1 || settled() != nullptr) return;
+  const std::scoped_lock lock(mutex_);
+  if (settled() == nullptr && !cpu.standing->is_faulty())
+    settled_ = &settled_ones_.emplace_back(cpu);
 }
 
 void Supervisor::note(std::size_t route, const std::string& text) {
   publish([&](Table& table) { add_note(table.routes[route], text); });
 }
 
-void Supervisor::move_on(std::size_t route, int turn, const Attempt& loss, const RunOptions& call) {
+void Supervisor::move_on(std::size_t route, int turn, const Attempt& loss, const Inputs* witness) {
   std::optional<State> before;
   amend(route, turn, [&](Route& serving) {
     before = std::exchange(serving.state, State::building);
     serving.engine.reset();
-    serving.probation.reset();
+    serving.watch.reset();
     serving.loss = loss;
+    if (witness != nullptr) serving.witness = *witness;
   });
   if (before == State::serving) start([this, route] { choose_or_give_up(route); });
-  if (before) linger(route, call);
 }
 
-std::shared_ptr<engine::Engine> Supervisor::cpu(const RunOptions& call) {
+Cpu Supervisor::cpu(const RunOptions& call) {
   std::unique_lock lock(mutex_);
-  while (!table_->cpu) {
+  while (!table_->cpu.engine) {
     const bool is_first = !std::exchange(is_loading_cpu_, true);
     lock.unlock();
     if (is_first) start([this] { load_cpu(); });
     const auto is_loaded = [this] { return !is_loading_cpu_; };
     while (!wait(call, Clock::now() + short_while, is_loaded)) engine::expect_wanted(call);
     lock.lock();
-    if (!table_->cpu && cpu_error_) throw Error(*cpu_error_);
+    if (!table_->cpu.engine && cpu_error_) throw Error(*cpu_error_);
   }
   cpu_was_used_ = true;
   return table_->cpu;
 }
 
+Cpu Supervisor::cpu_for_a_moment() {
+  const Cpu loaded = table()->cpu;
+  return loaded.engine ? loaded : build_cpu();
+}
+
+Cpu Supervisor::build_cpu() {
+  Cpu cpu;
+  held_->use([&](const Model& model) {
+    cpu.standing = &cpu_judge().standing(cpu_judge().load(
+        model, context_.cpu, [&](const Candidate& form) { cpu.engine = build(model, form); }));
+  });
+  return cpu;
+}
+
 void Supervisor::load_cpu() {
-  std::shared_ptr<engine::Engine> cpu;
-  const auto error = failure_of(
-      [&] { cpu = held_->use([this](const Model& model) { return build(model, context_.cpu); }); });
+  Cpu cpu;
+  const auto error = failure_of([&] { cpu = build_cpu(); });
   publish([&](Table& table) {
-    table.cpu = cpu;
+    table.cpu = error ? Cpu() : cpu;
     cpu_error_ = error;
     is_loading_cpu_ = false;
   });
@@ -412,13 +476,16 @@ void Supervisor::release_cpu_when_idle() {
       is_done = !cpu_was_used_ || will_need_cpu(table);
       is_watching_cpu_ = !is_done;
       if (!is_done || will_need_cpu(table)) return;
-      released = std::exchange(table.cpu, nullptr);
+      released = std::exchange(table.cpu, {}).engine;
       cpu_idle_limit_ = 2 * cpu_idle_limit_.load();
     });
   }
   // Calls that are under way may still hold it.
   for (int tries = 0; tries < 500 && !released.expired(); ++tries) {
     if (!sleep(std::chrono::milliseconds(20))) return;
+  }
+  for (const Route& route : std::vector(table()->routes)) {
+    if (route.watch) route.watch->judge.rest();
   }
   os::return_free_memory();
   keep_cpu_on_standby();
@@ -434,16 +501,17 @@ bool Supervisor::sleep(Clock::duration time) {
 // Loaded from the store, the CPU's weights are mapped, and take no memory until it runs.
 void Supervisor::keep_cpu_on_standby() {
   const auto is_needed = [](const Table& now) {
-    return !now.cpu && std::ranges::any_of(now.routes, [](const Route& route) {
+    return !now.cpu.engine && std::ranges::any_of(now.routes, [](const Route& route) {
       return route.engine && route.engine->traits().spoilt_by_failure;
     });
   };
   failure_of([&] {
+    const Candidate best = cpu_judge().best(context_.cpu);
     if (!allows_cpu_ || !is_needed(*table()) || jobs_.stop_token().stop_requested() ||
-        !engine::is_stored(model(), context_.cpu, context_.cache)) {
+        !engine::is_stored(model(), best, context_.cache)) {
       return;
     }
-    if (auto cpu = build(model(), context_.cpu); cpu->warm()) set_standby(std::move(cpu));
+    if (auto cpu = build(model(), best); cpu->warm()) set_standby(std::move(cpu));
   });
 }
 

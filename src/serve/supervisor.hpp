@@ -3,13 +3,16 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 
 #include "decide/choice/chooser.hpp"
 #include "serve/jobs.hpp"
 #include "serve/table.hpp"
+#include "serve/waiting.hpp"
 
 namespace ortwise::serve {
 
@@ -25,8 +28,10 @@ class Supervisor {
   /// For a forked child: the same session anew, without the parent's engines or work.
   [[nodiscard]] static Supervisor after_fork(const Supervisor& inherited);
 
-  /// Set once the reference serves every call, as nothing can then replace it.
-  [[nodiscard]] engine::Engine* settled() const { return settled_.load(std::memory_order_acquire); }
+  /// Set while the CPU serves every call and has been checked. It stays valid for good.
+  [[nodiscard]] const Cpu* settled() const { return settled_.load(std::memory_order_acquire); }
+  /// A call has found it so.
+  void settle(const Cpu& cpu);
   [[nodiscard]] std::shared_ptr<const Table> table() const;
   /// The route for these inputs' shapes.
   [[nodiscard]] std::size_t route_for(const Inputs& inputs) const;
@@ -41,7 +46,7 @@ class Supervisor {
   // What a call waits for. These throw if it is cancelled or its deadline passes.
 
   /// The reference's engine, which is loaded if need be. Throws if it cannot be.
-  [[nodiscard]] std::shared_ptr<engine::Engine> cpu(const RunOptions& call);
+  [[nodiscard]] Cpu cpu(const RunOptions& call);
   /// Until the route is no longer being built.
   void await(std::size_t route, const RunOptions& call);
 
@@ -56,14 +61,45 @@ class Supervisor {
   /// The candidate of that turn has failed on shapes that the CPU can run.
   void failed(std::size_t route, int turn, const std::string& shapes, const Error& failure,
               const RunOptions& call);
-  /// A call has been compared, and this is the verdict after it.
-  void compared(std::size_t route, int turn, const decide::Verdict& verdict,
-                const std::string& shapes, const RunOptions& call);
+  /// Waits so for work that a check has started.
+  void linger(const RunOptions& call);
   void note(std::size_t route, const std::string& text);
 
- private:
-  using Clock = std::chrono::steady_clock;
+  // For checks.
 
+  /// Runs the work on a thread of its own, or else on this one.
+  template <class Work>
+  auto as_a_job(Work work) {
+    using Result = decltype(work());
+    const auto promise = std::make_shared<std::promise<Result>>();
+    auto future = promise->get_future();
+    start([promise, work = std::move(work)] {
+      try {
+        if constexpr (std::is_void_v<Result>) {
+          work();
+          promise->set_value();
+        } else {
+          promise->set_value(work());
+        }
+      } catch (...) {
+        promise->set_exception(std::current_exception());
+      }
+    });
+    return future;
+  }
+  /// Signalled when the jobs are to end.
+  [[nodiscard]] std::stop_token stop_token() const { return jobs_.stop_token(); }
+  [[nodiscard]] const model::HeldModel& held() const { return *held_; }
+  [[nodiscard]] const store::Cache& cache() const { return context_.cache; }
+  [[nodiscard]] decide::CpuJudge& cpu_judge() const { return *context_.cpu_judge; }
+  /// The reference's engine. If it has to be loaded, it goes again with its last user.
+  [[nodiscard]] Cpu cpu_for_a_moment();
+  /// A call has been compared, and this is the verdict after it.
+  void compared(std::size_t route, int turn, const decide::Verdict& verdict, const Inputs& inputs);
+  /// A check has found the optimiser at fault.
+  void replace_faulty_cpu();
+
+ private:
   Supervisor(const Model& model, const Options& options,
              std::shared_ptr<const model::HeldModel> held);
 
@@ -80,10 +116,11 @@ class Supervisor {
   [[nodiscard]] std::size_t first_route(const Options& options) const;
   void choose(std::size_t route, const Options& options);
   void choose_or_give_up(std::size_t route);
-  void move_on(std::size_t route, int turn, const Attempt& loss, const RunOptions& call);
+  void move_on(std::size_t route, int turn, const Attempt& loss, const Inputs* witness = nullptr);
   void rebuild(std::size_t route);
   [[nodiscard]] std::shared_ptr<engine::Engine> build(const Model& model,
                                                       const Candidate& candidate);
+  [[nodiscard]] Cpu build_cpu();
   void load_cpu();
   void release_cpu_when_idle();
   void keep_cpu_on_standby();
@@ -106,10 +143,12 @@ class Supervisor {
   /// Only keeps `built_cpu_` alive.
   std::shared_ptr<engine::Engine> standby_;
   bool is_watching_cpu_ = false;
+  /// All that `settled_` has been, since calls read it without a lock.
+  std::deque<Cpu> settled_ones_;
 
   std::atomic<bool> cpu_was_used_ = false;
   std::atomic<Clock::duration> cpu_idle_limit_{std::chrono::seconds(1)};
-  std::atomic<engine::Engine*> settled_ = nullptr;
+  std::atomic<const Cpu*> settled_ = nullptr;
   std::atomic<std::size_t> latest_route_ = general_route;
 
   /// So that the reference is in memory once, however many need it.

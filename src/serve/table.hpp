@@ -1,8 +1,5 @@
 #pragma once
 
-#include <atomic>
-#include <bit>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <set>
@@ -12,37 +9,14 @@
 #include "decide/choice/context.hpp"
 #include "decide/judge/judge.hpp"
 #include "engine/engine.hpp"
+#include "serve/watch.hpp"
 
 namespace ortwise::serve {
 
-/// Counts calls whose comparison came to nothing, and picks ever fewer of them to try again: the
-/// first four, then the 8th, the 16th and so on.
-class BackOff {
- public:
-  [[nodiscard]] bool has_begun() const { return count_ >= free_tries; }
-  void count() { ++count_; }
-  /// Counts the call unless it is picked.
-  [[nodiscard]] bool skips() {
-    if (!has_begun() || std::has_single_bit(count_ + 1)) return false;
-    count();
-    return true;
-  }
-
- private:
-  static constexpr std::uint64_t free_tries = 4;
-  std::atomic<std::uint64_t> count_ = 0;
-};
-
-/// What the calls that are compared with the CPU share.
-struct Probation {
-  Probation(const model::HeldModel& model, const decide::Context& context)
-      : judge(model, context.cpu, context.options, context.cache) {}
-
-  decide::CallJudge judge;
-  /// Calls with empty answers, as when a detector finds nothing.
-  BackOff empty;
-  /// Calls that the CPU could not run, as when memory is short.
-  BackOff uncompared;
+/// The CPU without a recipe. Both are null, or neither is.
+struct Cpu {
+  std::shared_ptr<engine::Engine> engine;
+  decide::Standing* standing = nullptr;
 };
 
 /// Who answers one kind of call: those of one of a plan's hot shapes, or all the others.
@@ -65,15 +39,19 @@ struct Route {
   int turn = 0;
   /// Why the latest has to give way, once it has.
   std::optional<Attempt> loss;
+  /// The call that it got wrong, on which the next candidates are judged too.
+  std::optional<Inputs> witness;
 
   Candidate candidate;
   /// The identity of its variant when it was chosen.
   std::string variant;
   decide::Verdict verdict;
-  /// Null unless calls are still to be compared.
-  std::shared_ptr<Probation> probation;
-  /// Made-up inputs never end a probation, so each shape of them is compared only once.
-  std::set<std::string> rehearsed_shapes;
+  /// Null unless it is the CPU without a recipe.
+  decide::Standing* standing = nullptr;
+  /// Null if it is, and if its calls cannot be compared with the CPU's.
+  std::shared_ptr<Watch> watch;
+  /// Has the kinds of the calls that were compared and did not count, too, such as made-up ones.
+  decide::Coverage rehearsed;
   /// The engine has failed on these, and the CPU has not.
   std::set<std::string> cpu_shapes;
 
@@ -88,7 +66,7 @@ struct Table {
   /// The general route comes first, then those of the plan's hot shapes in their order.
   std::vector<Route> routes;
   /// The reference, while calls are compared with it or sent to it. Else null.
-  std::shared_ptr<engine::Engine> cpu;
+  Cpu cpu;
 };
 
 inline constexpr std::size_t general_route = 0;

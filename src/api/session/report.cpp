@@ -28,6 +28,23 @@ std::string answers_text(const Verification& check) {
   return check.note.empty() ? text : fmt::format("{} ({})", text, check.note);
 }
 
+std::string checks_text(const Verification& check) {
+  const auto counted = [](std::size_t count, const char* what) {
+    return fmt::format("{} {}{}", count, what, count == 1 ? "" : "s");
+  };
+  std::vector<std::string> parts;
+  if (check.calls > 0) {
+    const bool is_cpu = check.status == Verification::Status::reference;
+    parts.push_back(fmt::format("{} of {}{}", counted(check.calls, "real call"),
+                                counted(check.kinds, "kind"),
+                                is_cpu ? " against the unoptimised model" : ""));
+  }
+  if (check.sampled > 0) parts.push_back(counted(check.sampled, "sampled call"));
+  if (check.guarded > 0)
+    parts.push_back(counted(check.guarded, "call") + " sent to the CPU by a guard");
+  return join(parts, "; ");
+}
+
 }  // namespace
 
 std::ostream& operator<<(std::ostream& stream, const Report& report) {
@@ -45,6 +62,7 @@ std::ostream& operator<<(std::ostream& stream, const Report& report) {
                              report.warm_start ? " from the stored optimised model" : "",
                              report.threads, report.threads == 1 ? "" : "s"));
   line("answers", answers_text(report.verification));
+  if (const auto text = checks_text(report.verification); !text.empty()) line("checked", text);
   const Placement& placement = report.placement;
   line("nodes",
        counts_text(placement.nodes, " on ") +
@@ -102,7 +120,11 @@ Json session::report_json(const Report& report) {
            {{"status", to_string(check.status)},
             {"basis", check.basis ? Json(to_string(*check.basis)) : Json()},
             {"error", check.error ? Json(*check.error) : Json()},
-            {"note", check.note}}},
+            {"note", check.note},
+            {"calls", check.calls},
+            {"kinds", check.kinds},
+            {"sampled", check.sampled},
+            {"guarded", check.guarded}}},
           {"attempts", attempts},
           {"skipped", skipped_json(report.skipped)},
           {"placement", report.placement.nodes},

@@ -6,10 +6,12 @@
 #include <fmt/core.h>
 
 #include "decide/choice/losses.hpp"
+#include "decide/judge/mend.hpp"
 #include "engine/engine.hpp"
 #include "graph/recipe.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "machine/providers/options.hpp"
+#include "model/model.hpp"
 #include "support/base/log.hpp"
 #include "support/base/text.hpp"
 
@@ -35,9 +37,11 @@ Chooser::Chooser(const Context& context, const Proposal& proposal, const plans::
 }
 
 Chosen Chooser::next(const Model& model, const Options& options, const Build& build) {
-  Reference reference(model, context_.cpu, options);
+  Reference reference(model, context_.cpu, *context_.cpu_judge, options);
   std::optional<Chosen> chosen;
   while (!chosen) {
+    queue_safer_form(reference, options);
+    expect_wanted(options);
     if (queue_.empty()) throw nothing_works(context_.request, report_);
     report_.source = planned_ != nullptr ? Source::plan : context_.request.source;
     if (planned_ == nullptr) report_.skipped = skipped_;
@@ -57,7 +61,6 @@ Chosen Chooser::next(const Model& model, const Options& options, const Build& bu
 // `choice` is the first of the queue, and leaves it unless this throws.
 std::optional<Chosen> Chooser::attempt(const Choice& choice, Reference& reference,
                                        const Options& options, const Build& build) {
-  expect_wanted(options);
   const Model& model = reference.original();
   const Request& request = context_.request;
   Chosen chosen{choice.candidate};
@@ -80,7 +83,16 @@ std::optional<Chosen> Chooser::attempt(const Choice& choice, Reference& referenc
     reference.rest();
     expect_wanted(options);
     if (terms.timed) weigh_speed(chosen);
-    if (verdict.outcome == Outcome::used && build) engine = build(model, candidate);
+    if (terms.timed && options.verify && model::is_random(model) && model.impl().ort_format &&
+        verdict.outcome == Outcome::used && !traits.is_reference && !needs_accelerator(options)) {
+      verdict.reject(Outcome::failed, "its answers cannot be checked: " + verdict.verification.note,
+                     "use the .onnx file that it was made from, or name the provider");
+    }
+    if (traits.is_reference) {
+      settle_on_cpu(chosen, model, build);
+    } else if (verdict.outcome == Outcome::used && build) {
+      engine = build(model, candidate);
+    }
   } catch (const Error& error) {
     expect_wanted(options);
     model::expect_unchanged(model);
@@ -107,7 +119,7 @@ std::optional<Chosen> Chooser::attempt(const Choice& choice, Reference& referenc
     report_.attempts.back().reason += ", with the recipe " + graph::describe(candidate.recipe);
   }
   log(LogLevel::info, fmt::format("{}: {}: {}", name, to_string(verdict.outcome), verdict.reason));
-  if (placed) queue_safer_form(candidate, verdict.outcome);
+  if (placed) lost_ = std::move(chosen);
   return std::nullopt;
 }
 
@@ -128,22 +140,45 @@ void Chooser::weigh_speed(Chosen& chosen) {
   }
 }
 
-void Chooser::drop(const Candidate& candidate, const Attempt& loss) {
-  report_.attempts.back() = loss;
-  queue_safer_form(candidate, loss.outcome);
+void Chooser::settle_on_cpu(Chosen& chosen, const Model& model, const Build& build) {
+  CpuJudge& judge = *context_.cpu_judge;
+  if (build) {
+    judge.load(model, chosen.candidate,
+               [&](const Candidate& form) { chosen.engine = build(model, form); });
+  }
+  chosen.candidate = judge.best(chosen.candidate, &report_.attempts);
 }
 
-void Chooser::queue_safer_form(const Candidate& candidate, Outcome outcome) {
+void Chooser::drop(const Candidate& candidate, Verdict verdict, const Attempt& loss) {
+  if (engine::traits_of(candidate).is_reference) {
+    // Its judge knows why, and what takes its place.
+    queue_.push_front({candidate, report_.attempts.back().reason});
+    report_.attempts.pop_back();
+    return;
+  }
+  report_.attempts.back() = loss;
+  verdict.outcome = loss.outcome;
+  lost_ = {candidate, std::move(verdict)};
+}
+
+void Chooser::queue_safer_form(Reference& reference, const Options& options) {
+  const auto lost = std::exchange(lost_, std::nullopt);
+  const Outcome outcome = lost ? lost->verdict.outcome : Outcome::unavailable;
   if (outcome == Outcome::unavailable || outcome == Outcome::no_nodes ||
       outcome == Outcome::slower) {
     return;
   }
-  auto safer = safer_form(candidate);
-  if (!safer) return;
-  std::vector<std::string> options;
-  options.reserve(safer->changes.size());
-  for (const auto& [provider, option] : safer->changes) options.push_back(option);
-  queue_.push_front({std::move(safer->candidate), "its safer form works: " + join(options)});
+  auto safer = safer_form(lost->candidate);
+  if (!safer) {
+    if (auto mended = mend(lost->candidate, lost->verdict, reference, options)) {
+      queue_.push_front({std::move(mended->candidate), "it is right once " + mended->how});
+    }
+    return;
+  }
+  std::vector<std::string> changes;
+  changes.reserve(safer->changes.size());
+  for (const auto& [provider, option] : safer->changes) changes.push_back(option);
+  queue_.push_front({std::move(safer->candidate), "its safer form works: " + join(changes)});
 }
 
 void Chooser::describe(const Chosen& chosen) {

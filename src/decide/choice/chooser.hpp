@@ -8,6 +8,10 @@
 #include "decide/choice/context.hpp"
 #include "decide/judge/judge.hpp"
 
+namespace ortwise::engine {
+class Engine;
+}
+
 namespace ortwise::decide {
 
 /// A candidate that may serve.
@@ -31,7 +35,7 @@ class Chooser {
   /// reason, when none is left. If it throws because `model` has changed, it can be called again.
   [[nodiscard]] Chosen next(const Model& model, const Options& options, const Build& build = {});
   /// Tells it that the last one was lost while serving.
-  void drop(const Candidate& candidate, const Attempt& loss);
+  void drop(const Candidate& candidate, Verdict verdict, const Attempt& loss);
 
   [[nodiscard]] const Report& report() const { return report_; }
 
@@ -39,7 +43,8 @@ class Chooser {
   std::optional<Chosen> attempt(const Choice& choice, Reference& reference, const Options& options,
                                 const Build& build);
   void weigh_speed(Chosen& chosen);
-  void queue_safer_form(const Candidate& candidate, Outcome outcome);
+  void settle_on_cpu(Chosen& chosen, const Model& model, const Build& build);
+  void queue_safer_form(Reference& reference, const Options& options);
   void describe(const Chosen& chosen);
 
   const Context& context_;
@@ -50,6 +55,8 @@ class Chooser {
   /// For a strict chain that names the CPU, which may take over once the chain has served.
   bool ends_in_cpu_;
   bool has_served_ = false;
+  /// The last one to lose, until a safer form of it has been looked for.
+  std::optional<Chosen> lost_;
   Report report_;
 };
 

@@ -1,6 +1,7 @@
 #include "decide/choice/context.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include <fmt/core.h>
 
@@ -15,16 +16,18 @@
 namespace ortwise::decide {
 namespace {
 
+bool reads(const Model& model, const RuntimeInfo& runtime) {
+  try {
+    model::expect_supported(model, runtime.version);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 host::Machine machine_for(const Model& model, const Options& options, const store::Cache& cache,
                           runtime::Extent extent) {
-  const auto can_read = [&](const RuntimeInfo& runtime) {
-    try {
-      model::expect_supported(model, runtime.version);
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  };
+  const auto can_read = std::bind_front(reads, model);
   host::Machine machine = host::detect_machine(options.runtime, cache, extent, options.stop);
   if (extent == runtime::Extent::first_runtime && !can_read(machine.inventory.runtimes.front())) {
     machine =
@@ -66,6 +69,12 @@ Context::Context(Model opened, Options given, std::optional<runtime::Extent> ext
   options.samples.clear();
   options.progress = nullptr;
   options.stop = {};
+  cpu_judge = std::make_shared<CpuJudge>(
+      model, options, [model = model, search = options.runtime, cache = cache] {
+        auto runtimes = runtime::discover(search, cache, runtime::Extent::everything).runtimes;
+        std::erase_if(runtimes, std::not_fn(std::bind_front(reads, model)));
+        return runtimes;
+      });
 }
 
 plans::Match Context::find_plan() const {

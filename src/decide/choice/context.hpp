@@ -3,12 +3,13 @@
 #include <optional>
 
 #include "decide/choice/request.hpp"
+#include "decide/judge/cpu_judge.hpp"
 #include "decide/plans/matching.hpp"
 #include "machine/host/machine.hpp"
 
 namespace ortwise::decide {
 
-/// What is known before any provider is tried. It does not change.
+/// What is known before any provider is tried.
 struct Context {
   /// Without an `extent`, it looks no further than the request needs. Throws for bad options, a
   /// machine without a runtime, or an unmet requirement.
@@ -27,8 +28,10 @@ struct Context {
   store::Cache cache;
   Request request;
   host::Machine machine;
-  /// The reference.
+  /// The CPU as it is asked for. Its best form is the reference.
   Candidate cpu;
+  /// The one part that learns.
+  std::shared_ptr<CpuJudge> cpu_judge;
 };
 
 [[nodiscard]] bool needs_accelerator(const Options& options);

@@ -32,7 +32,9 @@ std::optional<std::string> all_lost_warning(const Report& report) {
   for (const Attempt& attempt : report.attempts) {
     // Then the CPU is simply the better choice.
     if (attempt.outcome == Outcome::slower) return std::nullopt;
-    if (attempt.outcome != Outcome::used) losses.push_back(loss_text(attempt));
+    // The report is enough for a fault of the optimiser's, which a lower level has mended.
+    const bool is_mended = attempt.remedy.starts_with("none is needed");
+    if (attempt.outcome != Outcome::used && !is_mended) losses.push_back(loss_text(attempt));
   }
   if (losses.empty()) return std::nullopt;
   if (const Attempt& first = report.attempts.front();

@@ -2,63 +2,80 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include <fmt/core.h>
 
-#include "graph/passes.hpp"
 #include "support/base/tensors.hpp"
 
 namespace ortwise::decide {
 namespace {
 
-constexpr double share_tolerance = 0.02;
-constexpr double floor_multiple = 3;
-constexpr double widest_float_tolerance = 0.3;
-constexpr double widest_noise = 2e-2;
+constexpr double noise_multiple = 3;
 constexpr double element_multiple = 100;
+constexpr double widest_element_error = 0.3;
 // From fp16's largest number on, a value stands for "never", and would swamp the norm.
 constexpr double least_mask = 65504;
+// A probability this near to 0 or 1 hides what it was computed from.
+constexpr double saturation = 1e-4;
+
+// Nearly all floats are float32, and `element_at` would take most of a comparison's time.
+class Floats {
+ public:
+  explicit Floats(const Tensor& tensor)
+      : tensor_(tensor),
+        singles_(tensor.dtype() == DType::float32 ? tensor.data<float>().data() : nullptr) {}
+
+  [[nodiscard]] std::size_t size() const { return tensor_.size(); }
+  double operator[](std::size_t i) const {
+    return singles_ != nullptr ? singles_[i] : element_at(tensor_, i);
+  }
+
+ private:
+  const Tensor& tensor_;
+  const float* singles_;
+};
 
 // Beside this, an element counts as small. The median keeps a few large ones from excusing the
 // rest.
-double typical_size(const Tensor& tensor) {
+double typical_size(const Floats& floats) {
   std::vector<float> sizes;
-  sizes.reserve(tensor.size());
+  sizes.reserve(floats.size());
   double energy = 0;
-  for (std::size_t i = 0; i < tensor.size(); ++i) {
-    const double size = std::abs(element_at(tensor, i));
+  for (std::size_t i = 0; i < floats.size(); ++i) {
+    const double size = std::abs(floats[i]);
     if (!(size < least_mask)) continue;
     sizes.push_back(static_cast<float>(size));
     energy += size * size;
   }
   if (energy == 0) return 1;
+  const double rms = std::sqrt(energy / static_cast<double>(sizes.size()));
+  if (rms <= 1) return rms;
   const auto middle = sizes.begin() + (std::ssize(sizes) / 2);
   std::ranges::nth_element(sizes, middle);
-  return std::min(std::sqrt(energy / static_cast<double>(sizes.size())),
-                  std::max<double>(1, *middle));
+  return std::min(rms, std::max<double>(1, *middle));
 }
 
-// Pixels and audio samples are rounded floats, so the last step may differ. Labels and masks use
-// the same types but few values, and must be equal.
-bool is_rounded_signal(const Tensor& tensor) {
-  const DType dtype = tensor.dtype();
-  if (dtype != DType::uint8 && dtype != DType::int16 && dtype != DType::uint16) return false;
-  std::vector<bool> seen(65536);
-  std::size_t distinct = 0;
-  for (std::size_t i = 0; i < tensor.size() && distinct <= 32; ++i) {
-    auto flag = seen[static_cast<std::uint16_t>(static_cast<int>(element_at(tensor, i)))];
-    distinct += flag ? 0U : 1U;
-    flag = true;
+Evidence evidence_in(const Tensor& tensor) {
+  if (tensor.size() == 0) return Evidence::none;
+  bool says_little = is_constant(tensor);
+  if (is_floating(tensor.dtype())) {
+    const Floats floats(tensor);
+    bool has_number = false;
+    bool is_saturated = true;
+    for (std::size_t i = 0; i < floats.size() && is_saturated; ++i) {
+      if (!std::isfinite(floats[i])) continue;
+      has_number = true;
+      is_saturated = std::abs(floats[i]) < saturation || std::abs(1 - floats[i]) < saturation;
+    }
+    if (!has_number) return Evidence::none;
+    says_little |= is_saturated;
   }
-  return distinct > 32;
+  return says_little ? Evidence::weak : Evidence::good;
 }
 
 // Sums the differences over the tensors of one output.
 class Tally {
  public:
-  explicit Tally(Rule rule) : rule_(rule) {}
-
   // Returns the fault, if there is one.
   std::string add(const Value& reference, const Value& answer) {
     if (reference.kind() != answer.kind() || reference.items().size() != answer.items().size()) {
@@ -71,14 +88,13 @@ class Tally {
     return {};
   }
 
-  [[nodiscard]] bool empty() const { return floats_ + others_ == 0; }
+  [[nodiscard]] Evidence evidence() const { return evidence_; }
 
   [[nodiscard]] Distance distance() const {
     // Against all zeros there is no relative error, so the absolute one stands in.
     const double scale = energy_ > 0 ? energy_ : std::max(floats_, 1.0);
     const double error = std::sqrt(error_ / scale);
-    return {std::isfinite(error) ? std::max(error, worst_mask_) : 1,
-            different_ / std::max(others_, 1.0), worst_element_,
+    return {std::isfinite(error) ? std::max(error, worst_mask_) : 1, different_, worst_element_,
             std::sqrt(energy_ / std::max(floats_, 1.0))};
   }
 
@@ -89,34 +105,19 @@ class Tally {
                          shape_text(answer.shape()), to_string(reference.dtype()),
                          shape_text(reference.shape()));
     }
-    if (is_floating(reference.dtype())) {
-      return rule_ == Rule::strict ? add_strictly(reference, answer)
-                                   : add_floats(reference, answer);
-    }
-    add_others(reference, answer);
-    return {};
-  }
-
-  std::string add_floats(const Tensor& reference, const Tensor& answer) {
+    evidence_ = std::max(evidence_, evidence_in(reference));
+    if (is_floating(reference.dtype())) return add_floats(Floats(reference), Floats(answer));
     for (std::size_t i = 0; i < reference.size(); ++i) {
-      const double expected = element_at(reference, i);
-      const double given = element_at(answer, i);
-      if (std::isnan(expected) || (std::isinf(expected) && given == expected)) continue;
-      if (!std::isfinite(given))
-        return fmt::format("has {} where the CPU has {:g}", given, expected);
-      if (std::isinf(expected)) continue;
-      error_ += (given - expected) * (given - expected);
-      energy_ += expected * expected;
-      floats_ += 1;
+      different_ += is_same_element(reference, answer, i) ? 0U : 1U;
     }
     return {};
   }
 
-  std::string add_strictly(const Tensor& reference, const Tensor& answer) {
+  std::string add_floats(const Floats& reference, const Floats& answer) {
     const double typical = typical_size(reference);
     for (std::size_t i = 0; i < reference.size(); ++i) {
-      const double expected = element_at(reference, i);
-      const double given = element_at(answer, i);
+      const double expected = reference[i];
+      const double given = answer[i];
       if (!std::isfinite(expected) || !std::isfinite(given)) {
         if (given == expected || (std::isnan(given) && std::isnan(expected))) continue;
         return fmt::format("has {:g} where the CPU has {:g}", given, expected);
@@ -134,91 +135,66 @@ class Tally {
     return {};
   }
 
-  void add_others(const Tensor& reference, const Tensor& answer) {
-    const bool rounded = is_rounded_signal(reference);
-    const std::size_t width = element_size(reference.dtype());
-    const auto same = [&](std::size_t i) {
-      if (rounded) return std::abs(element_at(reference, i) - element_at(answer, i)) <= 1;
-      if (reference.dtype() == DType::string) {
-        return reference.data<std::string>()[i] == answer.data<std::string>()[i];
-      }
-      return std::memcmp(&reference.bytes()[i * width], &answer.bytes()[i * width], width) == 0;
-    };
-    for (std::size_t i = 0; i < reference.size(); ++i) different_ += same(i) ? 0 : 1;
-    others_ += static_cast<double>(reference.size());
-  }
-
-  Rule rule_;
+  Evidence evidence_ = Evidence::none;
   double worst_element_ = 0;
   double worst_mask_ = 0;
   double error_ = 0;
   double energy_ = 0;
   double floats_ = 0;
-  double different_ = 0;
-  double others_ = 0;
+  std::size_t different_ = 0;
 };
 
 }  // namespace
 
-Rule rule_for(const Recipe& recipe) {
-  return graph::reduces_precision(recipe) ? Rule::strict : Rule::usual;
-}
-
 double Comparison::worst() const {
   double error = 0;
   for (const Distance& distance : distances) {
-    error = std::max({error, distance.floats, distance.others});
+    error = std::max({error, distance.floats, distance.others > 0 ? 1.0 : 0.0});
   }
   return error;
 }
 
-Comparison compare(const ModelInfo& model, const std::vector<Value>& reference,
-                   const std::vector<Value>& answer, Rule rule) {
+Comparison compare(const ModelInfo& model, const Answer& reference, const Answer& answer) {
   Comparison comparison;
   for (std::size_t i = 0; i < model.outputs.size(); ++i) {
-    Tally tally(rule);
+    Tally tally;
     const std::string fault = tally.add(reference.at(i), answer.at(i));
     if (!fault.empty() && comparison.fault.empty()) {
       comparison.fault = fmt::format("output '{}' {}", model.outputs[i].name, fault);
     }
     comparison.distances.push_back(fault.empty() ? tally.distance() : Distance{});
-    comparison.has_evidence |= !tally.empty();
+    comparison.evidence = std::max(comparison.evidence, tally.evidence());
   }
   return comparison;
 }
 
 std::optional<std::string> objection(const ModelInfo& model, const Comparison& comparison,
-                                     double base, const Distances& floors) {
+                                     const Allowance& allowance, const Distances& noise) {
   if (!comparison.fault.empty()) return comparison.fault;
   for (std::size_t i = 0; i < comparison.distances.size(); ++i) {
     const Distance& distance = comparison.distances[i];
-    const Distance floor = i < floors.size() ? floors[i] : Distance{};
-    const double float_limit =
-        std::max(base, std::min(widest_float_tolerance, floor_multiple * floor.floats));
-    if (distance.floats > float_limit) {
+    const std::string& name = model.outputs[i].name;
+    const Distance own = i < noise.size() && allowance.widest > 0 ? noise[i] : Distance{};
+    const double limit =
+        std::max(allowance.tolerance, std::min(allowance.widest, noise_multiple * own.floats));
+    if (distance.floats > limit) {
       return fmt::format("output '{}' differs from the CPU's by {:.2g}, where {:.2g} is allowed",
-                         model.outputs[i].name, distance.floats, float_limit);
+                         name, distance.floats, limit);
     }
-    const double element_limit = std::min(widest_float_tolerance, element_multiple * base);
+    const double element_limit =
+        std::max(std::min(widest_element_error, element_multiple * allowance.tolerance),
+                 noise_multiple * own.element);
     if (distance.element > element_limit) {
       return fmt::format(
           "an element of output '{}' differs from the CPU's by {:.2g}, where {:.2g} is allowed",
-          model.outputs[i].name, distance.element, element_limit);
+          name, distance.element, element_limit);
     }
-    const double share_limit = std::max(share_tolerance, floor_multiple * floor.others);
-    if (distance.others > share_limit) {
-      return fmt::format("{:.3g}% of output '{}' differs from the CPU's, where {:.3g}% may",
-                         100 * distance.others, model.outputs[i].name, 100 * share_limit);
+    if (distance.others > 0) {
+      return fmt::format("output '{}' differs from the CPU's in {} element{}", name,
+                         distance.others, distance.others == 1 ? "" : "s");
     }
   }
   return std::nullopt;
-}
-
-void discount_noise(Comparison& comparison, const Distances& noise) {
-  for (std::size_t i = 0; i < std::min(noise.size(), comparison.distances.size()); ++i) {
-    double& error = comparison.distances[i].floats;
-    if (error <= std::min(widest_noise, floor_multiple * noise[i].floats)) error = 0;
-  }
 }
 
 void judge_at_sizes(Comparison& comparison, const std::vector<double>& sizes) {
@@ -231,25 +207,14 @@ void judge_at_sizes(Comparison& comparison, const std::vector<double>& sizes) {
 double least_tolerance_passed(const Comparison& comparison) {
   double least = 0;
   for (const Distance& distance : comparison.distances) {
-    if (distance.others > 0 || distance.element > widest_float_tolerance) return 1;
+    if (distance.others > 0 || distance.element > widest_element_error) return 1;
     least = std::max({least, distance.floats, distance.element / element_multiple});
   }
   return comparison.fault.empty() ? least : 1;
 }
 
-void raise_to(Distances& worst, const Distances& seen) {
-  worst.resize(std::max(worst.size(), seen.size()));
-  for (std::size_t i = 0; i < seen.size(); ++i) {
-    worst[i] = {std::max(worst[i].floats, seen[i].floats),
-                std::max(worst[i].others, seen[i].others)};
-  }
+bool is_half_precision(const ModelInfo& model) {
+  return model.precision == Precision::fp16 || model.precision == Precision::bf16;
 }
-
-bool has_reduced_precision(const ModelInfo& model, bool provider_reduces) {
-  return provider_reduces || model.precision == Precision::fp16 ||
-         model.precision == Precision::bf16;
-}
-
-double base_tolerance(bool reduced_precision) { return reduced_precision ? 5e-2 : 1e-3; }
 
 }  // namespace ortwise::decide

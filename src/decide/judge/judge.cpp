@@ -4,9 +4,10 @@
 
 #include "decide/judge/trial.hpp"
 #include "engine/engine.hpp"
-#include "graph/copies.hpp"
+#include "graph/passes.hpp"
 #include "machine/host/identity.hpp"
 #include "machine/providers/json.hpp"
+#include "model/model.hpp"
 #include "support/base/tensors.hpp"
 
 namespace ortwise::decide {
@@ -19,10 +20,13 @@ Verdict::Keys keys_for(const Model& model, Candidate candidate, const Options& o
   const auto key = [&] { return setup + dump_json(providers::candidate_json(candidate)); };
   // A sidecar can change the precision.
   const std::string exact =
-      fmt::format("{} {} {} {} {}", key(), tolerance, may_widen(candidate, options), options.verify,
+      fmt::format("{} {} {} {} {}", key(), tolerance, options.tolerance.has_value(), options.verify,
                   to_string(model.info().precision));
+  // Only switching the optimiser off can mend what a provider gets wrong.
+  const bool is_as_written = candidate.settings.optimization == Optimization::none;
   candidate.settings = {};
-  return {exact, key(), /*wrong_is_final=*/rule_for(candidate.recipe) == Rule::usual};
+  if (is_as_written) candidate.settings.optimization = Optimization::none;
+  return {exact, key(), /*wrong_is_final=*/!graph::reduces_precision(candidate.recipe)};
 }
 
 // A provider that lost on one size of input may win on the size that the caller has now.
@@ -75,12 +79,12 @@ Verdict try_out(const Candidate& candidate, Reference& reference, const Options&
   return verdict;
 }
 
-std::vector<Value> in_main_memory(const Outputs& outputs) {
-  std::vector<Value> values = *TensorAccess::values(outputs);
-  for (Value& value : values) {
-    if (value.kind() == ValueKind::tensor && value.tensor().on_device()) value = clone(value);
-  }
-  return values;
+// A recipe that reduces precision gets no wider tolerance for it.
+double default_tolerance(const Model& model, const Candidate& candidate) {
+  const engine::Traits traits = engine::traits_of(candidate);
+  if (graph::reduces_precision(candidate.recipe)) return usual_tolerance;
+  if (is_half_precision(model.info()) || traits.was_asked_for_half) return half_tolerance;
+  return traits.reduces_precision ? tf32_tolerance : usual_tolerance;
 }
 
 }  // namespace
@@ -88,16 +92,12 @@ std::vector<Value> in_main_memory(const Outputs& outputs) {
 Verdict judge(const Candidate& candidate, Reference& reference, const Options& options,
               const Terms& terms) {
   const Model& model = reference.original();
-  const engine::Traits traits = engine::traits_of(candidate);
-  if (traits.is_reference && !terms.afresh) {
+  if (engine::traits_of(candidate).is_reference && !terms.afresh) {
     return {.verification = {.status = Verification::Status::reference}};
   }
   const store::Cache cache(options.cache);
-  // A recipe that reduces precision gets no wider tolerance for it.
-  const bool strict = rule_for(candidate.recipe) == Rule::strict;
-  const double usual =
-      base_tolerance(!strict && has_reduced_precision(model.info(), traits.reduces_precision));
-  const double tolerance = options.tolerance.value_or(terms.tolerance.value_or(usual));
+  const double tolerance =
+      options.tolerance.value_or(terms.tolerance.value_or(default_tolerance(model, candidate)));
   const Verdict::Keys keys = keys_for(model, candidate, options, tolerance, cache);
 
   const std::optional<Verdict> known = recall(candidate, keys, options, terms, cache);
@@ -122,7 +122,7 @@ Verdict judge(const Candidate& candidate, Reference& reference, const Options& o
 }
 
 bool is_past_generated_inputs(const Candidate& candidate, const Verdict& verdict) {
-  return rule_for(candidate.recipe) == Rule::strict && verdict.outcome == Outcome::used &&
+  return graph::reduces_precision(candidate.recipe) && verdict.outcome == Outcome::used &&
          verdict.verification.basis == Verification::Basis::real;
 }
 
@@ -137,46 +137,18 @@ void release(engine::RemoteEngine& worker, Verdict& verdict, const store::Cache&
   save_verdict(cache, verdict);
 }
 
-Verdict CallJudge::judge(const Candidate& candidate, Verdict verdict, const Call& call) {
-  const ModelInfo& info = model_.opened().info();
-  const Comparison comparison =
-      model::is_random(model_.opened())
-          ? compare_without_randomness(candidate, call.inputs)
-          : compare(info, in_main_memory(call.expected), in_main_memory(call.answer),
-                    rule_for(candidate.recipe));
-  const auto noise = [&] {
-    // One input cannot set the floor, so the reference adds generated ones to it.
-    Options options = options_;
-    options.samples = {clone(call.inputs)};
-    Reference reference(model_.loadable(), cpu_, options);
-    const auto& samples = reference.samples();
-    return reference.noise(!samples.empty() && samples.front().real ? &samples.front() : nullptr);
-  };
-  const int checks_before = verdict.checks_left;
-  verdict.weigh(info,
-                {comparison, rule_for(candidate.recipe), call.real,
-                 "a call with " + shapes_text(call.inputs)},
-                may_widen(candidate, options_) ? std::function<Noise()>(noise) : nullptr);
-  // Generated inputs may never show this fault again, even if the call's own were made up.
-  verdict.wrong_on_real_input = verdict.outcome != Outcome::used;
-  if (verdict.wrong_on_real_input || verdict.checks_left != checks_before) {
-    save_verdict(cache_, verdict);
-  }
-  return verdict;
+Coverage::Scope scope_for(const Candidate& candidate) {
+  const engine::Traits traits = engine::traits_of(candidate);
+  // ONNX Runtime's CPU checks its own indices.
+  return {.integers = !traits.cpu_only,
+          .wide_integers = traits.narrows_integers,
+          .nan = traits.loses_nan};
 }
 
-Comparison CallJudge::compare_without_randomness(const Candidate& candidate, const Inputs& inputs) {
-  std::unique_lock lock(mutex_);
-  if (!steady_candidate_ || steady_candidate_->is_spoilt()) {
-    const Model steady = graph::without_randomness(model_.loadable()).value();
-    const store::Cache none(false);
-    steady_cpu_ = std::make_shared<engine::Engine>(steady, cpu_, none);
-    steady_candidate_ = std::make_shared<engine::Engine>(steady, candidate, none);
-  }
-  const auto [cpu, other] = std::pair(steady_cpu_, steady_candidate_);
-  lock.unlock();
-  return compare(model_.opened().info(), in_main_memory(cpu->run(inputs)),
-                 in_main_memory(other->run(inputs)), rule_for(candidate.recipe));
+Allowance allowance_for(const Candidate& candidate, const Options& options, double tolerance) {
+  // Arithmetic of ortwise's own choosing gets less.
+  const double widest = graph::reduces_precision(candidate.recipe) ? 2e-2 : 0.3;
+  return {tolerance, options.tolerance ? 0 : widest};
 }
 
 }  // namespace ortwise::decide

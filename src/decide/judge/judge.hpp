@@ -1,16 +1,9 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
 #include <optional>
 
 #include "decide/judge/reference.hpp"
 #include "decide/judge/verdict.hpp"
-#include "model/held.hpp"
-
-namespace ortwise::engine {
-class Engine;
-}
 
 // The one way to try a candidate. Sessions, the tuner and the doctor all come here, and share what
 // is stored, so that none of them serves or recommends what another has seen to be wrong.
@@ -52,38 +45,11 @@ void release(engine::RemoteEngine& worker, Verdict& verdict, const store::Cache&
 /// Whether one of the inputs has no elements.
 [[nodiscard]] bool has_empty_tensor(const Inputs& inputs);
 
-/// Continues a candidate's trial on the calls that it serves. Thread-safe.
-class CallJudge {
- public:
-  /// All must outlive it. `cpu` is the reference's candidate.
-  CallJudge(const model::HeldModel& model, const Candidate& cpu, const Options& options,
-            const store::Cache& cache)
-      : model_(model), cpu_(cpu), options_(options), cache_(cache) {}
+/// What makes a call a new kind for the candidate, or one to keep from it.
+[[nodiscard]] Coverage::Scope scope_for(const Candidate& candidate);
 
-  struct Call {
-    const Inputs& inputs;
-    const Outputs& answer;
-    /// The CPU's.
-    const Outputs& expected;
-    bool real = true;
-  };
-  /// The verdict as this call amends it, which is stored if that is news. Throws if the answers
-  /// cannot be compared.
-  [[nodiscard]] Verdict judge(const Candidate& candidate, Verdict verdict, const Call& call);
-
- private:
-  [[nodiscard]] Comparison compare_without_randomness(const Candidate& candidate,
-                                                      const Inputs& inputs);
-
-  const model::HeldModel& model_;
-  const Candidate& cpu_;
-  const Options& options_;
-  const store::Cache& cache_;
-
-  std::mutex mutex_;
-  /// For a random model: the candidate and the CPU, on its copy without randomness.
-  std::shared_ptr<engine::Engine> steady_candidate_;
-  std::shared_ptr<engine::Engine> steady_cpu_;
-};
+/// A tolerance that the caller gives is a ceiling.
+[[nodiscard]] Allowance allowance_for(const Candidate& candidate, const Options& options,
+                                      double tolerance);
 
 }  // namespace ortwise::decide

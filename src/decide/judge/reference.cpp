@@ -7,14 +7,12 @@
 #include <ortwise/error.hpp>
 
 #include "graph/copies.hpp"
-#include "machine/hardware/cpu.hpp"
 #include "model/model.hpp"
 #include "support/base/log.hpp"
 
 namespace ortwise::decide {
 namespace {
 
-// Half of the five seconds, since the unoptimised runs may need the other half.
 constexpr double budget_ms = 2500;
 constexpr std::size_t wanted_samples = 8;
 // The first two that work are used. Never 1, which hides faults, nor 32, which strided networks
@@ -22,12 +20,10 @@ constexpr std::size_t wanted_samples = 8;
 constexpr std::array<std::int64_t, 3> usual_sizes{64, 96, 48};
 constexpr std::array<std::int64_t, 2> larger_sizes{model::larger_dynamic_size, 576};
 
-std::uint64_t memory_limit() { return hardware::cpu_budget().memory_bytes.value_or(0) / 4 * 3; }
-
 }  // namespace
 
-Reference::Reference(Model model, Candidate cpu, const Options& options)
-    : model_(std::move(model)), candidate_(std::move(cpu)), options_(options) {}
+Reference::Reference(Model model, Candidate cpu, CpuJudge& judge, const Options& options)
+    : model_(std::move(model)), wanted_(std::move(cpu)), judge_(judge), options_(options) {}
 
 Reference::~Reference() = default;
 
@@ -44,18 +40,67 @@ const Model& Reference::model() {
 }
 
 engine::RemoteEngine& Reference::cpu() {
-  if (!cpu_) {
-    auto engine = std::make_unique<engine::RemoteEngine>(options_, memory_limit());
-    engine->open(model(), candidate_, options_.cache && !model::is_random(model_));
+  if (cpu_) return *cpu_;
+  judge_.load(model(), wanted_, [this](const Candidate& form) {
+    auto engine = std::make_unique<engine::RemoteEngine>(options_, reference_memory_limit());
+    try {
+      engine->open(model(), form, options_.cache && !model::is_random(model_));
+    } catch (const worker::Lost& lost) {
+      if (lost.why() != worker::Lost::Why::crashed) throw;
+      throw Error(ErrorCode::bad_model, "the CPU crashed on loading the model", lost.what(),
+                  "try a newer runtime");
+    }
     cpu_ = std::move(engine);
-  }
+  });
   return *cpu_;
 }
 
-void Reference::rest() { cpu_.reset(); }
+void Reference::rest() {
+  cpu_.reset();
+  umpire_.reset();
+}
+
+std::optional<Answer> Reference::check_cpu(const CpuJudge::Call& call) {
+  const Candidate served = candidate();
+  const Standing& standing = judge_.standing(served);
+  // One generated sample is enough: the first real call is checked in any case.
+  const bool is_due =
+      standing.wants(call.inputs, !call.is_real) && (call.is_real || samples_.empty());
+  if (!is_due && !call.is_doubted && call.failure == nullptr) return std::nullopt;
+  std::optional<Answer> right;
+  std::optional<Error> refusal;
+  try {
+    right = judge_.check(model(), served, call, in_a_worker(options_));
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::bad_input || call.failure != nullptr) refusal = error;
+    log(LogLevel::debug, error.what());
+  }
+  if (standing.is_faulty()) {
+    cpu_.reset();
+    for (Sample& sample : samples_) sample.outputs = cpu().run(sample.inputs).outputs;
+  }
+  if (refusal) throw Error(*refusal);
+  return right;
+}
+
+Ruling Reference::rule(const Sample& sample, const Answer& answer, const Allowance& allowance,
+                       std::vector<double> sizes) {
+  if (!umpire_) umpire_.emplace(model(), candidate(), in_a_worker(options_));
+  const Ruling ruling = umpire_->rule(
+      {sample.inputs, sample.outputs, answer, allowance, std::move(sizes)}, sample.noise);
+  try {
+    if (ruling.doubts_reference) {
+      check_cpu({sample.inputs, &sample.outputs, nullptr, sample.real, /*is_doubted=*/true});
+    }
+  } catch (const std::runtime_error& error) {
+    log(LogLevel::info, error.what());
+    cpu_.reset();
+  }
+  return ruling;
+}
 
 model::Recipe Reference::recipe(std::int64_t size, bool with_shapes) const {
-  model::Recipe recipe{.dynamic_size = size, .dimensions = candidate_.settings.fixed_dimensions};
+  model::Recipe recipe{.dynamic_size = size, .dimensions = wanted_.settings.fixed_dimensions};
   if (with_shapes) recipe.shapes = options_.shapes;
   return recipe;
 }
@@ -69,13 +114,25 @@ bool Reference::add(const Inputs& given, model::Recipe recipe) {
   recipe.seed = samples_.size() + 1;
   try {
     model::Completed completed = model::complete_inputs(model_, given, recipe);
-    auto [outputs, ms, peak_bytes] = cpu().run(completed.inputs);
-    spent_ms_ += ms;
-    samples_.push_back({.inputs = std::move(completed.inputs),
-                        .outputs = std::move(outputs),
-                        .cpu_ms = ms,
-                        .real = !given.empty() && completed.generated.empty(),
-                        .guessed_size = completed.guessed_shapes ? recipe.dynamic_size : 0});
+    Sample sample{.inputs = std::move(completed.inputs),
+                  .real = !given.empty() && completed.generated.empty(),
+                  .guessed_size = completed.guessed_shapes ? recipe.dynamic_size : 0};
+    engine::RemoteEngine& engine = cpu();
+    std::optional<Error> failure;
+    try {
+      auto [outputs, ms, peak_bytes] = engine.run(sample.inputs);
+      sample.outputs = std::move(outputs);
+      sample.cpu_ms = ms;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::bad_input) throw;
+      failure = error;
+    }
+    if (auto right = check_cpu({sample.inputs, failure ? nullptr : &sample.outputs,
+                                failure ? &*failure : nullptr, sample.real})) {
+      sample.outputs = std::move(*right);
+    }
+    spent_ms_ += sample.cpu_ms;
+    samples_.push_back(std::move(sample));
     return true;
   } catch (const Error& error) {
     hopeless_ = error.code() != ErrorCode::bad_input && samples_.empty();
@@ -131,42 +188,16 @@ const std::deque<Sample>& Reference::samples() {
 bool Reference::add_larger() {
   const auto is_large = [](const Sample& sample) { return sample.guessed_size >= larger_sizes[0]; };
   if (std::ranges::any_of(samples(), is_large)) return false;
-  floors_.reset();
   return add({}, recipe(larger_sizes[0], false));
 }
 
 void Reference::add_with_shapes(const std::map<std::string, Shape>& shapes) {
   constexpr double quick_ms = 50;
   static_cast<void>(samples());
-  floors_.reset();
   model::Recipe exact = recipe(usual_sizes[0], false);
   exact.shapes = shapes;
   for (int count = 0; count < 4 && add({}, exact); ++count) {
     if (samples_.back().cpu_ms > quick_ms) break;
-  }
-}
-
-Noise Reference::noise(const Sample* sample) {
-  if (!floors_) measure_noise();
-  return {*floors_, sample != nullptr ? sample->noise : Distances(), !lacks_floors_};
-}
-
-void Reference::measure_noise() {
-  floors_.emplace();
-  Candidate unoptimised = candidate_;
-  unoptimised.settings.optimization = Optimization::none;
-  try {
-    static_cast<void>(samples());
-    engine::RemoteEngine engine(options_, memory_limit());
-    engine.open(model(), unoptimised, /*use_cache=*/false);
-    for (Sample& sample : samples_) {
-      sample.noise =
-          compare(model_.info(), sample.outputs, engine.run(sample.inputs).outputs).distances;
-      raise_to(*floors_, sample.noise);
-    }
-  } catch (const std::runtime_error& error) {
-    lacks_floors_ = true;
-    log(LogLevel::info, fmt::format("the CPU's own noise is not known: {}", error.what()));
   }
 }
 
@@ -175,8 +206,7 @@ std::vector<double> Reference::sizes_for(const Sample& sample) {
   if (!real_sizes_.empty()) return real_sizes_;
   for (const Sample& other : samples()) {
     if (!other.real) continue;
-    const Distances own =
-        compare(model_.info(), other.outputs, other.outputs, Rule::strict).distances;
+    const Distances own = compare(model_.info(), other.outputs, other.outputs).distances;
     real_sizes_.resize(own.size(), std::numeric_limits<double>::infinity());
     for (std::size_t i = 0; i < own.size(); ++i) {
       real_sizes_[i] = std::min(real_sizes_[i], own[i].size);

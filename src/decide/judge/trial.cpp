@@ -7,6 +7,8 @@
 #include "engine/configuration.hpp"
 #include "engine/recipes.hpp"
 #include "engine/specialise.hpp"
+#include "graph/passes.hpp"
+#include "model/model.hpp"
 #include "support/base/statistics.hpp"
 #include "support/base/tensors.hpp"
 
@@ -63,8 +65,8 @@ void Trial::examine(bool keeps_compiled) {
     return verdict_.reject(Outcome::no_nodes, "it starts, but takes none of the model's nodes",
                            "use another provider: this one lacks the model's operators or types");
   }
-  const bool reduced = rule_for(candidate_.recipe) == Rule::strict ||
-                       has_reduced_precision(model_.info(), traits.reduces_precision);
+  const bool reduced = graph::reduces_precision(candidate_.recipe) || traits.reduces_precision ||
+                       is_half_precision(model_.info());
   if (!options_.verify) {
     verdict_.verification.note = "checking was switched off";
     return run_once();
@@ -76,7 +78,9 @@ void Trial::examine(bool keeps_compiled) {
     reference_.add_with_shapes(candidate_.shapes);
   }
   const bool has_samples = !reference_.samples().empty();
-  if (!reference_.hopeless()) verdict_.checks_left = reduced ? real_checks_reduced : real_checks;
+  // A CPU that is only slow can still check real calls, in the background.
+  if (!reference_.hopeless() || reference_.stopped() == worker::Lost::Why::timed_out)
+    verdict_.checks_left = reduced ? real_checks_reduced : real_checks;
   verdict_.verification.note = has_samples ? "every output was empty or NaN" : reference_.problem();
   if (reference_.stopped() == worker::Lost::Why::timed_out) {
     verdict_.cpu_given_ms = time_given_ms(options_);
@@ -138,15 +142,19 @@ void Trial::check_answers() {
 }
 
 bool Trial::check(const Sample& sample) {
-  const Rule rule = rule_for(candidate_.recipe);
-  Comparison comparison =
-      compare(model_.info(), sample.outputs, engine_.run(sample.inputs).outputs, rule);
-  if (rule == Rule::strict) judge_at_sizes(comparison, reference_.sizes_for(sample));
-  const std::function<Noise()> noise = [&] { return reference_.noise(&sample); };
-  const std::string input =
-      (sample.real ? "the sample " : "generated ") + shapes_text(sample.inputs);
-  verdict_.weigh(model_.info(), {comparison, rule, sample.real, input},
-                 may_widen(candidate_, options_) ? noise : nullptr);
+  const bool is_own_arithmetic = graph::reduces_precision(candidate_.recipe);
+  const Ruling ruling =
+      reference_.rule(sample, engine_.run(sample.inputs).outputs,
+                      allowance_for(candidate_, options_, verdict_.tolerance),
+                      is_own_arithmetic ? reference_.sizes_for(sample) : std::vector<double>());
+  const bool is_real = sample.real && !is_blank(sample.inputs);
+  verdict_.weigh(ruling, is_real,
+                 (sample.real ? "the sample " : "generated ") + shapes_text(sample.inputs));
+  if (verdict_.outcome == Outcome::used) verdict_.coverage.add_integers(sample.inputs);
+  // A saturated answer counts here, since `probe_edges` and the tuner look behind it.
+  if (verdict_.outcome == Outcome::used && is_real && ruling.evidence != Evidence::none) {
+    verdict_.count(model_, sample.inputs);
+  }
   return verdict_.outcome == Outcome::used;
 }
 
@@ -190,6 +198,14 @@ void run_trial(const Candidate& candidate, Reference& reference, const Options& 
     verdict.reject(lost, candidate);
   }
   if (terms.timed && verdict.outcome == Outcome::used) trial.measure();
+  // Without a worker, a probe's crash would be the application's.
+  if (verdict.outcome != Outcome::used || !options.verify || !worker.why_local().empty() ||
+      engine::traits_of(candidate).cpu_only) {
+    return;
+  }
+  // So that the device holds the model once. The tuner has yet to time its own.
+  if (terms.worker == nullptr) release(worker, verdict, store::Cache(false));
+  if (verdict.outcome == Outcome::used) probe_edges(candidate, reference, options, verdict);
 }
 
 bool has_empty_tensor(const Inputs& inputs) {

@@ -15,6 +15,10 @@ void run_trial(const Candidate& candidate, Reference& reference, const Options& 
 /// Leaves `engine` closed. Throws worker::Lost.
 void try_failing_call(engine::RemoteEngine& engine, const Candidate& candidate, Verdict& verdict);
 
+/// For an accelerator that has passed on the samples: adds its guards, or rejects it.
+void probe_edges(const Candidate& candidate, Reference& reference, const Options& options,
+                 Verdict& verdict);
+
 [[nodiscard]] inline bool names_inputs(const Options& options) {
   return !options.samples.empty() || !options.shapes.empty();
 }
@@ -22,12 +26,6 @@ void try_failing_call(engine::RemoteEngine& engine, const Candidate& candidate, 
 [[nodiscard]] inline double time_given_ms(const Options& options) {
   return std::chrono::duration<double, std::milli>(options.compile_limit + options.run_limit)
       .count();
-}
-
-/// Whether the CPU's own noise may excuse an error. For arithmetic of ortwise's own choosing, a
-/// tolerance that the caller gives is a ceiling.
-[[nodiscard]] inline bool may_widen(const Candidate& candidate, const Options& options) {
-  return rule_for(candidate.recipe) == Rule::usual || !options.tolerance;
 }
 
 }  // namespace ortwise::decide

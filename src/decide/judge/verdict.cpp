@@ -13,23 +13,6 @@ namespace {
 // The key has ortwise's version, so a verdict is only ever read by the code that wrote it.
 constexpr const char* verdicts = "verdicts";
 
-void credit(Verdict& verdict, const Evidence& evidence) {
-  if (!evidence.comparison.has_evidence) return;
-  Verification& check = verdict.verification;
-  const auto basis = evidence.real ? Verification::Basis::real : Verification::Basis::generated;
-  if (check.status != Verification::Status::verified) check.note.clear();
-  check.status = Verification::Status::verified;
-  check.basis = std::max(basis, check.basis.value_or(basis));
-  check.error = std::max(evidence.comparison.worst(), check.error.value_or(0));
-  if (evidence.real) verdict.checks_left = std::max(0, verdict.checks_left - 1);
-  double noise = 0;
-  for (const Distance& floor : verdict.floors) noise = std::max(noise, floor.floats);
-  if (*check.error > verdict.tolerance && noise > 10 * verdict.tolerance) {
-    check.note = fmt::format(
-        "a weak check: the CPU differs from itself by {:.2g} with and without optimisation", noise);
-  }
-}
-
 Json verdict_json(const Verdict& verdict) {
   Json json = {{"outcome", verdict.outcome},
                {"reason", verdict.reason},
@@ -41,13 +24,11 @@ Json verdict_json(const Verdict& verdict) {
                {"note", verdict.verification.note},
                {"tolerance", verdict.tolerance},
                {"checks_left", verdict.checks_left},
-               {"floors", Json::array()}};
+               {"coverage", verdict.coverage.json()}};
   if (verdict.verification.basis) {
     json["basis"] = *verdict.verification.basis;
     json["error"] = verdict.verification.error.value_or(0);
   }
-  for (const Distance& floor : verdict.floors)
-    json["floors"].push_back({floor.floats, floor.others});
   if (verdict.speed) {
     json["slowdown"] = verdict.speed->slowdown;
     json["timed_shapes"] = verdict.speed->shapes;
@@ -58,23 +39,29 @@ Json verdict_json(const Verdict& verdict) {
 
 }  // namespace
 
-void Verdict::weigh(const ModelInfo& model, Evidence evidence,
-                    const std::function<Noise()>& noise) {
-  Comparison& comparison = evidence.comparison;
-  auto why = objection(model, comparison, tolerance, floors);
-  bool may_be_unjust = false;
-  if (why && comparison.fault.empty() && noise) {
-    const Noise own = noise();
-    evidence.rule == Rule::usual ? raise_to(floors, own.floors)
-                                 : discount_noise(comparison, own.here);
-    why = objection(model, comparison, tolerance, floors);
-    may_be_unjust = !own.known;
+void Verdict::weigh(const Ruling& ruling, bool is_real, const std::string& input) {
+  if (ruling.objection) {
+    reject_answer(fmt::format("{}, on {}", *ruling.objection, input));
+    verification.error = ruling.error;
+    wrong_on_real_input = is_real;
+    transient = ruling.may_be_unjust;
+    return;
   }
-  if (!why) return credit(*this, evidence);
-  reject_answer(fmt::format("{}, on {}", *why, evidence.input));
-  verification.error = comparison.worst();
-  wrong_on_real_input = evidence.real;
-  transient = may_be_unjust;
+  if (ruling.evidence == Evidence::none) return;
+  const auto basis = is_real ? Verification::Basis::real : Verification::Basis::generated;
+  if (verification.status != Verification::Status::verified) verification.note.clear();
+  verification.status = Verification::Status::verified;
+  verification.basis = std::max(basis, verification.basis.value_or(basis));
+  verification.error = std::max(ruling.error, verification.error.value_or(0));
+  if (ruling.error > tolerance && ruling.noise > 10 * tolerance) {
+    verification.note = fmt::format(
+        "a weak check: rounding alone moves the model's answer by {:.2g}", ruling.noise);
+  }
+}
+
+void Verdict::count(const Model& model, const Inputs& inputs) {
+  checks_left = std::max(0, checks_left - 1);
+  coverage.add(model, inputs);
 }
 
 void Verdict::reject_answer(std::string objection) {
@@ -95,13 +82,12 @@ std::optional<Verdict> load_verdict(const store::Cache& cache, const std::string
                     .placement = engine::read_placement(json.at("placement")),
                     .verification = {.status = json.at("status"), .note = json.at("note")},
                     .tolerance = json.at("tolerance"),
-                    .checks_left = json.at("checks_left")};
+                    .checks_left = json.at("checks_left"),
+                    .coverage = Coverage::read(json.at("coverage"))};
     if (json.contains("basis")) {
       verdict.verification.basis = json["basis"].get<Verification::Basis>();
       verdict.verification.error = json.at("error").get<double>();
     }
-    for (const Json& floor : json.at("floors"))
-      verdict.floors.push_back({floor.at(0), floor.at(1)});
     if (json.contains("slowdown")) {
       verdict.speed = {json["slowdown"], json.at("timed_shapes"), json.at("guessed_shapes")};
     }
@@ -122,6 +108,7 @@ void save_verdict(const store::Cache& cache, const Verdict& verdict) {
   Verdict merged = verdict;
   if (const auto earlier = load_verdict(cache, exact)) {
     if (earlier->outcome == Outcome::wrong_answer && wrong_is_final) return;
+    if (earlier->outcome == Outcome::used) merged.coverage.merge(earlier->coverage);
     if (!merged.speed) merged.speed = earlier->speed;
     if (earlier->outcome == Outcome::used && earlier->verification.basis &&
         earlier->checks_left < verdict.checks_left) {

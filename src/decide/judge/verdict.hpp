@@ -1,13 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 
 #include <ortwise/error.hpp>
 #include <ortwise/report.hpp>
 
-#include "decide/judge/compare.hpp"
+#include "decide/judge/coverage.hpp"
+#include "decide/judge/ruling.hpp"
 #include "support/store/records.hpp"
 #include "support/worker/lost.hpp"
 
@@ -21,31 +21,13 @@ struct Speed {
   bool guessed_shapes = true;
 };
 
-/// How far the CPU is from itself, with and without optimisation.
-struct Noise {
-  /// The worst of any sample.
-  Distances floors;
-  /// On the input in question.
-  Distances here;
-  /// False if it could not be measured, so that a rejection may be unjust.
-  bool known = true;
-};
-
-/// One answer of a candidate's, beside the CPU's.
-struct Evidence {
-  Comparison comparison;
-  Rule rule = Rule::usual;
-  bool real = false;
-  /// Such as "the sample x[1,3]".
-  std::string input;
-};
-
 /// What a trial, and the real calls after it, showed of one candidate.
 ///
 /// A stored verdict spares the next session its trial, so it must hold for any caller. One that may
 /// not is `transient`: a device that was busy, a time limit, one caller's odd input. A pass on
-/// generated inputs is provisional, and `checks_left` real calls are compared before it is final. A
-/// wrong answer is final at once, since the input that showed it may not come again.
+/// generated inputs is provisional, and `checks_left` real calls are compared before it holds for
+/// the kinds of call in its `coverage`. A wrong answer is final at once, since the input that
+/// showed it may not come again.
 struct Verdict {
   /// `used` means that it may serve.
   Outcome outcome = Outcome::used;
@@ -61,11 +43,10 @@ struct Verdict {
 
   Placement placement;
   Verification verification;
-  /// The relative error that is accepted whatever the CPU's own noise.
+  /// The relative error that is accepted whatever the model's own noise.
   double tolerance = 0;
   int checks_left = 0;
-  /// The CPU's own noise; empty until it was needed.
-  Distances floors;
+  Coverage coverage;
   std::optional<Speed> speed;
 
   /// Why its trial has just run in this process; empty if it has not.
@@ -78,8 +59,10 @@ struct Verdict {
     bool wrong_is_final = true;
   } keys;
 
-  /// Takes in one answer. `noise` is asked only if that would be rejected, and may be null.
-  void weigh(const ModelInfo& model, Evidence evidence, const std::function<Noise()>& noise);
+  /// Takes in the ruling on one answer. `input` is such as "the sample x[1,3]".
+  void weigh(const Ruling& ruling, bool is_real, const std::string& input);
+  /// Takes in a real call whose right answer was telling.
+  void count(const Model& model, const Inputs& inputs);
 
   void reject(Outcome how, std::string why, std::string what_to_do);
   void reject_answer(std::string objection);

@@ -11,6 +11,7 @@
 #include "decide/plans/files.hpp"
 #include "engine/recipes.hpp"
 #include "engine/tunable_entries.hpp"
+#include "graph/passes.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "machine/providers/json.hpp"
 #include "machine/providers/options.hpp"
@@ -148,7 +149,7 @@ class Matcher {
       // Vendors' libraries differ between machines of one kind, and a trial can clear them.
       // The kernels call none, and only the real inputs that they were tuned on could judge them.
       entry.needs_trial = identity.vendor_libraries() != entry.vendor_libraries_hash &&
-                          decide::rule_for(candidate.recipe) == decide::Rule::usual;
+                          !graph::reduces_precision(candidate.recipe);
       if (!entry.vendor_libraries_hash ||
           identity.provider_libraries() == entry.provider_libraries_hash)
         return;
@@ -163,8 +164,7 @@ class Matcher {
     }
     engine::expect_applicable(model_, candidate);
     constexpr double least = decide::least_tolerance_for_reduced_recipe;
-    if (demands_.tolerance.value_or(least) < least &&
-        decide::rule_for(candidate.recipe) == decide::Rule::strict) {
+    if (demands_.tolerance.value_or(least) < least && graph::reduces_precision(candidate.recipe)) {
       throw Void(fmt::format("its recipe reduces precision, and the tolerance given is below {:g}",
                              least));
     }

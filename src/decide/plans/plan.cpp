@@ -38,7 +38,8 @@ Json entry_json(const Entry& entry) {
                           {"error", check.error.value_or(0)},
                           {"note", check.note},
                           {"tolerance", verdict.tolerance},
-                          {"real_calls_to_check", verdict.checks_left}};
+                          {"real_calls_to_check", verdict.checks_left},
+                          {"checked", verdict.coverage.json()}};
   json["placement"] = engine::placement_json(verdict.placement);
   return json;
 }
@@ -85,6 +86,7 @@ decide::Verdict read_verdict(const Json& check, const Json& placement, const std
                           .verification = {.note = text(check, "note", origin)},
                           .tolerance = number(check, "tolerance", origin),
                           .checks_left = check.at("real_calls_to_check")};
+  if (check.contains("checked")) verdict.coverage = decide::Coverage::read(check["checked"]);
   if (flag(check, "verified", origin)) {
     Verification& verification = verdict.verification;
     verification.status = Status::verified;

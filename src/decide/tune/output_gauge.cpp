@@ -72,7 +72,7 @@ OutputGauge::Errors OutputGauge::distance(std::size_t sample, const Answers& wan
                                           const Answers& got) const {
   Errors worst;
   for (std::size_t step = 0; step < want.size(); ++step) {
-    auto shown = decide::compare(probe_.info(), want[step], got[step], decide::Rule::strict);
+    auto shown = decide::compare(probe_.info(), want[step], got[step]);
     decide::judge_at_sizes(shown, request_.sizes[sample]);
     for (decide::Distance& output : shown.distances) {
       if (request_.sizes[sample].empty()) output.element *= element_margin;

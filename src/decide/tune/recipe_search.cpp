@@ -101,7 +101,7 @@ std::string RecipeSearch::why_kernels_are_not_offered() const {
 std::vector<Layer> RecipeSearch::survey(const Candidate& candidate, const Inputs& inputs,
                                         double share) {
   SurveyRequest request =
-      survey_request(inputs, reference, options.tolerance.value_or(decide::base_tolerance(false)));
+      survey_request(inputs, reference, options.tolerance.value_or(decide::usual_tolerance));
   request.ms = share_for_layers * (latest_ms - clock.ms());
   for (double& allowance : request.allowances) allowance *= share;
   reference.rest();

@@ -53,8 +53,7 @@ std::vector<Model> open_variants(const Model& model, const TuneOptions& how) {
 }
 
 MayReduce may_reduce(const Model& model, const Options& options, const Candidate& untuned) {
-  return {options.tolerance > decide::base_tolerance(false) ||
-              decide::has_reduced_precision(model.info(), false),
+  return {options.tolerance > decide::usual_tolerance || decide::is_half_precision(model.info()),
           engine::traits_of(untuned).reduces_precision ? untuned.providers.front().name : "",
           options.tolerance.value_or(1) >= decide::least_tolerance_for_reduced_recipe};
 }
@@ -69,8 +68,8 @@ class Tuner {
         untuned_(
             decide::Chooser(context_, context_.proposal()).next(model, without_tolerance(options))),
         options_(options),
-        reference_(model, context_.cpu, options_),
-        workload_(make_workload(model, options_, how, context_.request.settings, reference_)),
+        reference_(model, context_.cpu, *context_.cpu_judge, options_),
+        workload_(make_workload(model, options_, how, sound_settings(), reference_)),
         space_(context_.machine, context_.request, how,
                may_reduce(model, options, untuned_.candidate), {model.info(), exact_passes()}),
         lab_(model, options_, how, space_, workload_, reference_, clock_) {}
@@ -88,6 +87,20 @@ class Tuner {
 
  private:
   [[nodiscard]] double budget_ms() const { return how_.budget.count() * 1000; }
+
+  // Where ONNX Runtime's optimiser is at fault, the search keeps to the level that is not.
+  const SessionSettings& sound_settings() {
+    if (options_.verify) static_cast<void>(reference_.samples());
+    const Candidate best = reference_.candidate();
+    if (best.settings != context_.cpu.settings) {
+      context_.request.settings.optimization = best.settings.optimization;
+    }
+    context_.cpu = best;
+    if (engine::traits_of(untuned_.candidate).is_reference) {
+      untuned_.candidate = context_.cpu_judge->best(untuned_.candidate);
+    }
+    return context_.request.settings;
+  }
 
   Recipe exact_passes() {
     if (context_.request.recipe) return {};
@@ -115,7 +128,6 @@ class Tuner {
 
   // Measures the untuned choice, which says how much time the confirmation will need.
   void start() {
-    if (options_.verify) static_cast<void>(reference_.samples());
     check_untuned();
     reference_.rest();
     lab_.begin(never, {});
@@ -291,8 +303,8 @@ class Tuner {
     hardware::name_cpu(hardware::Root::live(), cpu);
     result.machine = fmt::format("{}, {}{}", cpu.model, host.cpu_budget,
                                  host.devices.empty() ? "" : ", " + host.devices);
-    result.tolerance = options_.tolerance.value_or(
-        std::max(decide::base_tolerance(false), untuned_.verdict.tolerance));
+    result.tolerance =
+        options_.tolerance.value_or(std::max(decide::usual_tolerance, untuned_.verdict.tolerance));
     if (how_.objective == Objective::memory) {
       result.baseline_bytes = static_cast<std::uint64_t>(confirmed.untuned.cost);
       result.best_bytes = static_cast<std::uint64_t>(confirmed.best.cost);

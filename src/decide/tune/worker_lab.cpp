@@ -169,8 +169,7 @@ void WorkerLab::judge(RacedCandidate& raced) {
   const bool unchecked = verdict.verification.status != Verification::Status::verified;
   if (options_.verify && unchecked && !engine::traits_of(raced.candidate).is_reference) {
     verdict = out(Outcome::failed, "its answers cannot be checked: " + verdict.verification.note);
-  } else if (!raced.candidate.variant.empty() &&
-             options_.tolerance <= decide::base_tolerance(false) &&
+  } else if (!raced.candidate.variant.empty() && options_.tolerance <= decide::usual_tolerance &&
              is_coarser(Model::open(raced.candidate.variant).info(), model_.info())) {
     verdict.outcome = Outcome::unavailable;
     verdict.reason = "it reduces precision, which needs a tolerance";

@@ -60,6 +60,7 @@ Json case_json(const decide::Bench& bench, const std::string& runtime_version) {
       {"threads", settings.intra_op_threads.value_or(0)},
       {"entries", settings.entries},
       {"dimensions", settings.fixed_dimensions},
+      {"fails", bench.seeks_failures()},
       {"tolerance", bench.tolerance()}};
   for (const Provider& provider : candidate.providers) {
     json["providers"].push_back({{"name", providers::spec_of(provider).ort_name},
@@ -74,11 +75,12 @@ Json case_json(const decide::Bench& bench, const std::string& runtime_version) {
 
 std::string note(const decide::Reduction& reduction, const decide::Fault& fault,
                  const Json& about) {
-  std::string text = fmt::format(
-      "{} gives a wrong answer on model.onnx\nONNX Runtime {} on {}, with the options {}\n\n- {}\n",
-      about["providers"][0]["name"].get<std::string>(), about["onnxruntime"].get<std::string>(),
-      about["platform"].get<std::string>(), dump_json(about["providers"][0]["options"]),
-      fault.objection);
+  std::string text =
+      fmt::format("{} {} on model.onnx\nONNX Runtime {} on {}, with the options {}\n\n- {}\n",
+                  about["providers"][0]["name"].get<std::string>(),
+                  fault.actual.empty() ? "fails" : "gives a wrong answer",
+                  about["onnxruntime"].get<std::string>(), about["platform"].get<std::string>(),
+                  dump_json(about["providers"][0]["options"]), fault.objection);
   if (!reduction.node.empty()) text += "- in the original it starts at " + reduction.node + "\n";
   for (const std::string& line : reduction.notes) text += "- " + line + "\n";
   text +=
@@ -87,7 +89,7 @@ To reproduce it, with numpy and that provider's onnxruntime package:
 
     python reproduce.py{}
 
-It exits with 1 if the provider and the CPU disagree, 0 if they agree, and 2 if it cannot tell.
+It exits with 1 if the provider and the unoptimised CPU disagree, 0 if they agree, and 2 if it cannot tell.
 
 model.onnx     the part of the original model that is needed, with its weights
 inputs.npz     what the CPU computes at that point of the original
@@ -118,7 +120,7 @@ void write_files(const decide::Reduction& reduction, const std::string& runtime_
   graph::Document(found.shown_by.model).save(folder / "model.onnx", {.most_inline = 1U << 30U});
 
   const decide::Case saved{Model::open(folder / "model.onnx"), found.shown_by.inputs};
-  const auto fault = bench.fault_in(saved, found.exact_integers, found.floors);
+  const auto fault = bench.fault_in(saved);
   if (!fault) {
     throw Error(
         ErrorCode::run_failed, "the saved model does not show the fault",
@@ -126,7 +128,8 @@ void write_files(const decide::Reduction& reduction, const std::string& runtime_
         "try again, or report the fault with the whole model");
   }
   formats::write_npz(folder / "expected.npz", tensors_among(saved.model.info(), fault->expected));
-  formats::write_npz(folder / "actual.npz", tensors_among(saved.model.info(), fault->actual));
+  if (!fault->actual.empty())
+    formats::write_npz(folder / "actual.npz", tensors_among(saved.model.info(), fault->actual));
   const Json about = case_json(bench, runtime_version);
   write_text(folder / "case.json", dump_json(about, 2) + "\n");
   write_text(folder / "reproduce.py", reproducing_script);

@@ -48,6 +48,9 @@ void check_quantisation(const JudgedCandidate& judged, Findings& findings);
 void check_shapes(const JudgedCandidate& judged, Findings& findings);
 void check_speed(const JudgedCandidate& judged, Findings& findings);
 void check_answers(const JudgedCandidate& judged, const os::Path& reduce_to, Findings& findings);
+/// Whether ONNX Runtime's optimiser changes the model's answers, or breaks it.
+void check_optimiser(const decide::Context& context, const Options& options,
+                     decide::Reference& reference, const os::Path& reduce_to, Findings& findings);
 
 /// Tries the provider's safer form, and if that works makes it the finding's remedy.
 void offer_safer_form(const JudgedCandidate& judged, Finding& finding);

@@ -13,7 +13,7 @@ std::optional<Finding> check_on_cpu(const decide::Context& context, const Option
   bool generated = false;
   try {
     engine::RemoteEngine engine(options, 0);
-    engine.open(context.model, context.cpu, options.cache);
+    engine.open(context.model, context.cpu_judge->best(context.cpu), options.cache);
     for (const Inputs& given : options.samples) {
       const auto sample = model::complete_inputs(context.model, given, {.shapes = options.shapes});
       generated = !sample.generated.empty();

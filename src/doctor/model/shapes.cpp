@@ -31,9 +31,10 @@ bool passes_on(const JudgedCandidate& judged, const decide::Sample& sample,
   try {
     engine::RemoteEngine engine(judged.options, 0);
     engine.open(model, judged.candidate, /*use_cache=*/false);
-    const auto comparison =
-        decide::compare(model.info(), sample.outputs, engine.run(sample.inputs).outputs);
-    return !decide::objection(model.info(), comparison, terms.tolerance, terms.floors);
+    return !judged.reference
+                .rule(sample, engine.run(sample.inputs).outputs,
+                      decide::allowance_for(judged.candidate, judged.options, terms.tolerance))
+                .objection;
   } catch (const std::runtime_error&) {
     return false;
   }

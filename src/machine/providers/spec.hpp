@@ -123,6 +123,10 @@ struct ProviderSpec {
   /// Whether a session gives wrong results once a call has failed, and so must be built anew.
   bool (*spoilt_by_failure)(const OrtOptions& options) = nullptr;
   bool crashes_on_empty_tensors = false;
+  /// Whether it computes integers in int32 or float32.
+  bool narrows_integers = false;
+  /// Whether its Relu, Clip and their like make a number of a NaN.
+  bool loses_nan = false;
   /// Raw keys that make it slower and more often right. Tried once before it is dropped.
   OrtOptions safer;
   /// Points its compile cache at `folder`, unless the user has chosen a place.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -95,6 +96,34 @@ double element_at(const Tensor& tensor, std::size_t index) {
                 sizeof element);
     return static_cast<double>(element);
   });
+}
+
+bool is_same_element(const Tensor& a, const Tensor& b, std::size_t index) {
+  if (a.dtype() == DType::string) {
+    return a.data<std::string>()[index] == b.data<std::string>()[index];
+  }
+  const std::size_t width = element_size(a.dtype());
+  return std::memcmp(&a.bytes()[index * width], &b.bytes()[index * width], width) == 0;
+}
+
+void copy_element(const Tensor& from, Tensor& to, std::size_t index) {
+  if (from.dtype() == DType::string) {
+    to.mutable_data<std::string>()[index] = from.data<std::string>()[index];
+    return;
+  }
+  const std::size_t width = element_size(from.dtype());
+  std::memcpy(&to.mutable_bytes()[index * width], &from.bytes()[index * width], width);
+}
+
+bool is_constant(const Tensor& tensor) {
+  if (tensor.size() < 2) return false;
+  if (tensor.dtype() == DType::string) {
+    const auto texts = tensor.data<std::string>();
+    return std::ranges::adjacent_find(texts, std::not_equal_to()) == texts.end();
+  }
+  const auto bytes = tensor.bytes();
+  const std::size_t width = element_size(tensor.dtype());
+  return std::memcmp(bytes.data(), &bytes[width], bytes.size() - width) == 0;
 }
 
 void set_element(Tensor& tensor, std::size_t index, double value) {

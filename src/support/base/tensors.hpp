@@ -30,6 +30,12 @@ namespace ortwise {
 /// `value` must fit the type; floats round to nearest.
 void set_element(Tensor& tensor, std::size_t index, double value);
 
+/// Bit for bit. These take tensors of one type.
+[[nodiscard]] bool is_same_element(const Tensor& a, const Tensor& b, std::size_t index);
+void copy_element(const Tensor& from, Tensor& to, std::size_t index);
+/// Whether it has several elements, and all are the same.
+[[nodiscard]] bool is_constant(const Tensor& tensor);
+
 /// Appends the tensors in `value`, depth first.
 void collect_tensors(const Value& value, std::vector<const Tensor*>& tensors);
 [[nodiscard]] Value clone(const Value& value);
@@ -65,6 +71,9 @@ struct TensorAccess {
     outputs.names_ = std::move(names);
     outputs.values_ = std::make_shared<std::vector<Value>>(std::move(values));
     return outputs;
+  }
+  static Outputs with_values(const Outputs& like, std::vector<Value> values) {
+    return outputs(like.names_, std::move(values));
   }
   static const std::shared_ptr<std::vector<Value>>& values(const Outputs& outputs) {
     return outputs.values_;

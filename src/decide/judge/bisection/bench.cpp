@@ -4,16 +4,15 @@
 
 #include <ortwise/error.hpp>
 
-#include "machine/hardware/cpu.hpp"
 #include "support/base/log.hpp"
 
 namespace ortwise::decide {
 
-Bench::Bench(Candidate provider, Candidate cpu, const Options& options, double tolerance)
+Bench::Bench(Candidate provider, Candidate cpu, const Options& options, const Allowance& allowance)
     : provider_(std::move(provider)),
       cpu_(std::move(cpu)),
       options_(options),
-      tolerance_(tolerance) {}
+      allowance_(allowance) {}
 
 Bench::Answer Bench::run(std::unique_ptr<engine::RemoteEngine>& engine, const Candidate& candidate,
                          const Case& test) {
@@ -24,7 +23,7 @@ Bench::Answer Bench::run(std::unique_ptr<engine::RemoteEngine>& engine, const Ca
   try {
     if (!engine) {
       engine = std::make_unique<engine::RemoteEngine>(options_, 0);
-      engine->limit(is_late, hardware::cpu_budget().memory_bytes.value_or(0) / 4 * 3);
+      engine->limit(is_late, reference_memory_limit());
     }
     engine->open(test.model, candidate, /*use_cache=*/false);
     return engine->run(test.inputs).outputs;
@@ -44,42 +43,41 @@ Bench::Answer Bench::on_provider(const Case& test) {
   return run(provider_engine_, provider_, test);
 }
 
-Bench::Answer Bench::on_cpu(const Case& test, Optimization level) {
-  Candidate candidate = cpu_;
-  if (level != Optimization::all) candidate.settings.optimization = level;
-  return run(cpu_engine_, candidate, test);
-}
+Bench::Answer Bench::on_cpu(const Case& test) { return run(cpu_engine_, cpu_, test); }
 
 std::optional<std::string> Bench::objection(const Fault& terms,
                                             const std::vector<Value>& answer) const {
-  const ModelInfo& info = terms.shown_by.model.info();
-  const Comparison comparison = compare(info, terms.expected, answer);
-  if (auto why = decide::objection(info, comparison, tolerance_, terms.floors)) return why;
-  for (std::size_t i = 0; terms.exact_integers && i < comparison.distances.size(); ++i) {
-    const double share = comparison.distances[i].others;
-    if (share > 0 && (i >= terms.floors.size() || terms.floors[i].others == 0)) {
-      return fmt::format("{:.3g}% of output '{}' differs from the CPU's", 100 * share,
-                         info.outputs[i].name);
-    }
-  }
-  return std::nullopt;
+  const Case& test = terms.shown_by;
+  return Umpire(test.model, cpu_, in_a_worker(options_))
+      .rule({test.inputs, terms.expected, answer, allowance_}, terms.noise)
+      .objection;
 }
 
-std::optional<Fault> Bench::fault_in(const Case& test, bool exact_integers,
-                                     const Distances& floors) {
+std::optional<Fault> Bench::fault_in(const Case& test) {
   refusal_.clear();
   Answer actual = on_provider(test);
-  Answer expected = actual ? on_cpu(test) : std::nullopt;
+  const std::string failure = refusal_;
+  Answer expected = actual.has_value() != seeks_failures_ ? on_cpu(test) : std::nullopt;
   if (!expected) return std::nullopt;
-  Fault fault{test, std::move(*expected), std::move(*actual), floors, exact_integers};
-  if (!objection(fault, fault.actual)) return std::nullopt;
-  if (const Answer plain = floors.empty() ? on_cpu(test, Optimization::none) : std::nullopt) {
-    fault.floors = compare(test.model.info(), fault.expected, *plain).distances;
-  }
+  if (!actual) return Fault{test, std::move(*expected), {}, "it fails: " + failure};
+  Fault fault{test, std::move(*expected), std::move(*actual)};
   auto why = objection(fault, fault.actual);
   if (!why) return std::nullopt;
   fault.objection = std::move(*why);
   return fault;
+}
+
+std::optional<Fault> find_fault(Reference& reference, Bench& bench) {
+  for (const Sample& sample : reference.samples()) {
+    if (auto fault = bench.fault_in({reference.model(), sample.inputs})) return fault;
+  }
+  if (const Sample* odd = reference.of_size(odd_size)) {
+    if (auto fault = bench.fault_in({reference.model(), odd->inputs})) return fault;
+  }
+  for (const Variation& variation : reference.variations()) {
+    if (auto fault = bench.fault_in({variation.model, variation.sample.inputs})) return fault;
+  }
+  return std::nullopt;
 }
 
 }  // namespace ortwise::decide

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "decide/judge/compare.hpp"
+#include "decide/judge/reference.hpp"
 #include "engine/remote.hpp"
 
 namespace ortwise::decide {
@@ -22,12 +22,10 @@ struct Case {
 struct Fault {
   Case shown_by;
   std::vector<Value> expected;
+  /// Empty if it failed.
   std::vector<Value> actual;
-  /// The CPU's own noise on it.
-  Distances floors;
-  /// Whether one wrong integer is enough, as in the middle of a model it can be.
-  bool exact_integers = false;
   std::string objection;
+  mutable Noise noise;
 };
 
 struct OutOfTime : std::runtime_error {
@@ -43,23 +41,26 @@ class Bench {
   using Answer = std::optional<std::vector<Value>>;
 
   /// `options` must outlive it.
-  Bench(Candidate provider, Candidate cpu, const Options& options, double tolerance);
+  Bench(Candidate provider, Candidate cpu, const Options& options, const Allowance& allowance);
 
   void allow(std::chrono::milliseconds time) { deadline_ = Clock::now() + time; }
 
   [[nodiscard]] Answer on_provider(const Case& test);
-  [[nodiscard]] Answer on_cpu(const Case& test, Optimization level = Optimization::all);
+  [[nodiscard]] Answer on_cpu(const Case& test);
 
-  /// Runs it on both. The CPU's noise is measured, unless `floors` gives it.
-  [[nodiscard]] std::optional<Fault> fault_in(const Case& test, bool exact_integers,
-                                              const Distances& floors = {});
+  /// Makes a refusal or a crash the fault to look for, where the CPU answers.
+  void seek_failures() { seeks_failures_ = true; }
+  [[nodiscard]] bool seeks_failures() const { return seeks_failures_; }
+
+  /// Runs it on both.
+  [[nodiscard]] std::optional<Fault> fault_in(const Case& test);
   /// Why `answer` is wrong for the fault's case, by the rule that found the fault.
   [[nodiscard]] std::optional<std::string> objection(const Fault& terms,
                                                      const std::vector<Value>& answer) const;
 
   [[nodiscard]] const Candidate& provider() const { return provider_; }
   [[nodiscard]] const Candidate& cpu() const { return cpu_; }
-  [[nodiscard]] double tolerance() const { return tolerance_; }
+  [[nodiscard]] double tolerance() const { return allowance_.tolerance; }
   [[nodiscard]] int provider_runs() const { return provider_runs_; }
   /// Why the last run that gave no answer did not.
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
@@ -71,12 +72,16 @@ class Bench {
   Candidate provider_;
   Candidate cpu_;
   const Options& options_;
-  double tolerance_;
+  Allowance allowance_;
+  bool seeks_failures_ = false;
   Clock::time_point deadline_ = Clock::time_point::max();
   std::unique_ptr<engine::RemoteEngine> provider_engine_;
   std::unique_ptr<engine::RemoteEngine> cpu_engine_;
   int provider_runs_ = 0;
   std::string refusal_;
 };
+
+/// The first of the reference's samples and variations that shows one.
+[[nodiscard]] std::optional<Fault> find_fault(Reference& reference, Bench& bench);
 
 }  // namespace ortwise::decide

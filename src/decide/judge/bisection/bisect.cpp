@@ -67,6 +67,9 @@ class Bisection {
     const Cuts::Names names = crossing(count);
     const Case front = parts_.computing(names);
     const Bench::Answer values = bench_.on_provider(front);
+    if (bench_.seeks_failures()) {
+      return values || bench_.on_cpu(front) ? std::optional(!values) : std::nullopt;
+    }
     if (!values) return std::nullopt;
     if (const Bench::Answer answer = finish(names, *values)) {
       return bench_.objection(fault_, *answer).has_value();

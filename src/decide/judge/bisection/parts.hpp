@@ -67,7 +67,6 @@ struct Piece {
 
 /// Looks for the fewest nodes before `outputs` that show a fault in them. `best` is set at each
 /// improvement, so that it holds something when the time runs out.
-void shrink(Parts& parts, const Cuts::Names& outputs, bool exact_integers, Bench& bench,
-            std::optional<Piece>& best);
+void shrink(Parts& parts, const Cuts::Names& outputs, Bench& bench, std::optional<Piece>& best);
 
 }  // namespace ortwise::decide

@@ -56,6 +56,7 @@ class Search {
     if (best_) result.smallest = best_->fault;
     if (suspects.nodes.size() == 1 || at_node) {
       result.node = label(cuts_.nodes()[culprit]);
+      result.output = cuts_.nodes()[culprit].outputs.at(0);
       if (in_time) explain(culprit, at_node, result.notes);
     } else {
       result.notes.push_back(fmt::format("it goes wrong among the {} nodes from {} to {}",
@@ -70,11 +71,6 @@ class Search {
   }
 
  private:
-  // Rounding to a whole step differs between healthy providers.
-  [[nodiscard]] bool exact_integers() const {
-    return cuts_.model().info().precision != Precision::int8;
-  }
-
   // Only those that are used: an unused output can keep a node off a provider.
   [[nodiscard]] Cuts::Names results_of(std::size_t node) const {
     Cuts::Names names = cuts_.nodes()[node].outputs;
@@ -90,7 +86,7 @@ class Search {
 
   bool isolate(const Cuts::Nodes& suspects, std::size_t& culprit) {
     for (const std::size_t node : suspects) {
-      shrink(parts_, results_of(node), exact_integers(), bench_, best_);
+      shrink(parts_, results_of(node), bench_, best_);
       if (!best_) continue;
       culprit = node;
       return true;
@@ -111,11 +107,11 @@ class Search {
       reached.insert(node);
       if (!std::has_single_bit(reached.size())) continue;
       const Cuts::Names results = results_of(node);
-      if (!bench_.fault_in(parts_.computing(results), exact_integers())) continue;
-      shrink(parts_, results, exact_integers(), bench_, best_);
+      if (!bench_.fault_in(parts_.computing(results))) continue;
+      shrink(parts_, results, bench_, best_);
       if (best_) return;
     }
-    shrink(parts_, cuts_.outputs(), whole_.exact_integers, bench_, best_);
+    shrink(parts_, cuts_.outputs(), bench_, best_);
   }
 
   // The branch that was taken becomes a model of its own, and is searched in the same way.
@@ -129,8 +125,7 @@ class Search {
     const Cuts piece(outer.model);
     const auto place = piece.producer(node.outputs.at(0));
     const auto flat = place ? piece.with_branch(*place, taken) : std::nullopt;
-    const auto fault =
-        flat ? bench_.fault_in({*flat, outer.inputs}, exact_integers()) : std::nullopt;
+    const auto fault = flat ? bench_.fault_in({*flat, outer.inputs}) : std::nullopt;
     if (!fault) return {};
     Reduction inner = Search(*fault, bench_).run();
     inner.notes.push_back(

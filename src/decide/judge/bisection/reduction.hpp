@@ -12,6 +12,8 @@ struct Reduction {
   Fault smallest;
   /// Such as "Clip node 'clamp'"; empty if the search did not come down to one.
   std::string node;
+  /// The name of its first output.
+  std::string output;
   /// Sentences on where the fault is and what it takes.
   std::vector<std::string> notes;
 };

@@ -27,12 +27,10 @@ Cuts::Nodes ancestry(const Cuts& cuts, const Cuts::Names& outputs) {
 
 class Shrinker {
  public:
-  Shrinker(Parts& parts, const Cuts::Names& outputs, bool exact_integers, Bench& bench,
-           std::optional<Piece>& best)
+  Shrinker(Parts& parts, const Cuts::Names& outputs, Bench& bench, std::optional<Piece>& best)
       : parts_(parts),
         cuts_(parts.cuts()),
         outputs_(outputs),
-        exact_integers_(exact_integers),
         bench_(bench),
         best_(best),
         nearest_(ancestry(cuts_, outputs)) {}
@@ -83,7 +81,7 @@ class Shrinker {
 
   bool shows(const Cuts::Nodes& nodes, bool dynamic) {
     const std::optional<Case> test = parts_.alone(outputs_, nodes, dynamic);
-    auto fault = test ? bench_.fault_in(*test, exact_integers_) : std::nullopt;
+    auto fault = test ? bench_.fault_in(*test) : std::nullopt;
     if (!fault) return false;
     const auto is_fed = [&](std::string_view name) {
       return std::ranges::count(test->inputs, name, &Input::name) > 0;
@@ -97,7 +95,6 @@ class Shrinker {
   Parts& parts_;
   const Cuts& cuts_;
   const Cuts::Names& outputs_;
-  bool exact_integers_;
   Bench& bench_;
   std::optional<Piece>& best_;
   Cuts::Nodes nearest_;
@@ -105,9 +102,8 @@ class Shrinker {
 
 }  // namespace
 
-void shrink(Parts& parts, const Cuts::Names& outputs, bool exact_integers, Bench& bench,
-            std::optional<Piece>& best) {
-  Shrinker(parts, outputs, exact_integers, bench, best).run();
+void shrink(Parts& parts, const Cuts::Names& outputs, Bench& bench, std::optional<Piece>& best) {
+  Shrinker(parts, outputs, bench, best).run();
 }
 
 }  // namespace ortwise::decide

@@ -231,6 +231,9 @@ ProviderSpec openvino_spec() {
       .reduces_precision = reduces_precision,
       .exclusion = exclusion,
       .spoilt_by_failure = spoilt_by_failure,
+      // int64 becomes int32, and most operators then compute in float32.
+      .narrows_integers = true,
+      .loses_nan = true,
       .use_compile_cache = use_compile_cache,
       .per_device = per_device,
       .tunable = {{"precision", {"FP32", "FP16", "BF16"}}},

@@ -42,6 +42,8 @@ ProviderSpec webgpu_spec() {
       .captures_graphs =
           [](const OrtOptions& options) { return is_on(options, "enableGraphCapture"); },
       .crashes_on_empty_tensors = true,
+      .narrows_integers = true,
+      .loses_nan = true,
       // Some convolutions are wrong in NHWC.
       .safer = {{"preferredLayout", "NCHW"}},
       // Newer releases call it "WebGPU_Buf", which older ones refuse; all accept this name.
