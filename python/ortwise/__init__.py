@@ -1,5 +1,6 @@
 """Runs any ONNX model on the fastest provider of this machine that gives the right answer."""
 
+from . import _watch
 from ._devices import devices
 from ._doctor import Finding, doctor
 from ._error import Error
@@ -50,3 +51,5 @@ __all__ = [
     "tune",
     "unpatch",
 ]
+
+_watch.start()

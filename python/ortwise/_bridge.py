@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from . import _command
+from ._error import ORT_MODULE
 
 _BRIDGE = "onnxruntime_providers_shared"
-_NATIVE_MODULE = "onnxruntime.capi.onnxruntime_pybind11_state"
 
 _log = logging.getLogger("ortwise")
 
@@ -56,7 +56,7 @@ def _best_owner() -> Path | None:
 
 def reserve(package: Path | None = None) -> None:
     """Call it before the onnxruntime in the folder `package`, or on the path, is imported."""
-    if _NATIVE_MODULE in sys.modules:
+    if ORT_MODULE in sys.modules:
         return
     if package is None:
         spec = importlib.machinery.PathFinder.find_spec("onnxruntime")

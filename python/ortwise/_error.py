@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from typing import Any
 
-_ORT_MODULE = "onnxruntime.capi.onnxruntime_pybind11_state"
+ORT_MODULE = "onnxruntime.capi.onnxruntime_pybind11_state"
 
 
 class Error(Exception):
@@ -34,7 +34,7 @@ def error(code: str, message: str, cause: str, remedy: str) -> Error:
     """An Error that also is whatever onnxruntime may raise in the same case."""
     builtins, names = _ort_kin(code, message, cause)
     # A program that has not imported onnxruntime cannot be catching its types.
-    state = sys.modules.get(_ORT_MODULE)
+    state = sys.modules.get(ORT_MODULE)
     theirs = tuple(getattr(state, name) for name in names if hasattr(state, name))
     others: tuple[Any, ...] = (*theirs, *builtins)
     return _error_type(others)(code, message, cause, remedy)
@@ -53,7 +53,7 @@ def _ort_kin(code: str, message: str, cause: str) -> tuple[list[type[Exception]]
     if code in ("usage", "bad-config", "bad-option", "unknown-provider", "empty-provider-list"):
         return [ValueError, RuntimeError], ["InvalidArgument", "Fail"]
     if code in ("cancelled", "deadline-exceeded"):
-        return [], ["Fail"]
+        return [], ["Fail", "ModelLoadCanceled"]
     return [RuntimeError], ["EPFail", "RuntimeException", "Fail"]
 
 

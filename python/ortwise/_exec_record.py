@@ -118,7 +118,9 @@ def start(request: Request, session: InferenceSession) -> Recorder | None:
     root = os.environ.get(FOLDER_VARIABLE)
     if not root:
         return None
-    model, options = request.model, request.options.plain()
+    # Weights from memory thus travel as a model from bytes does, and the plan is for that model.
+    settled = request.settled(session)
+    model, options = settled.model, settled.options.plain()
     description = {
         "version": FORMAT_VERSION,
         "path": model if isinstance(model, str) else None,

@@ -13,8 +13,8 @@ import numpy as np
 from ._error import Error
 from ._exec_record import FORMAT_VERSION, MODEL_BYTES, MOST_SAMPLES
 from ._options import Options
-from ._patch_options import Snapshot
 from ._session_options import SessionOptions
+from ._snapshot import Snapshot
 from ._tune import tune
 
 

@@ -10,11 +10,10 @@ import numpy as np
 
 from . import _native
 from ._error import error
-from ._session_options import SessionOptions
+from ._session_options import DATA_FOLDER_KEY, SessionOptions
 
 ModelSource = str | os.PathLike[str] | bytes
 
-_DATA_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
 _ORT_ELEMENT_NAMES = {"float32": "float", "float64": "double"}
 
 
@@ -42,11 +41,18 @@ class ModelMetadata:
 def open_model(
     source: ModelSource, settings: SessionOptions | None = None, cache_weights: bool = False
 ) -> _native.Model:
-    if isinstance(source, bytes):
-        folder = settings._entries.get(_DATA_FOLDER_KEY, "") if settings else ""
-        return _native.Model.from_bytes(source, folder, bool(cache_weights))
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | bytes):
         raise TypeError(f"a model is a path or bytes, and a {type(source).__name__} came")
+    settings = settings or SessionOptions()
+    folder = settings._entries.get(DATA_FOLDER_KEY, "")
+    if settings._amends(source):
+        amended = settings._amendments.apply(
+            source, folder, settings._dimensions, bool(cache_weights)
+        )
+        if amended is not None:
+            return amended
+    if isinstance(source, bytes):
+        return _native.Model.from_bytes(source, folder, bool(cache_weights))
     return _native.Model.open(source)
 
 

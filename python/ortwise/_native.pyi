@@ -1,5 +1,6 @@
 from collections.abc import Callable, Mapping
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,19 @@ class Model:
     def open(file: _Path, /) -> Model: ...
     @staticmethod
     def from_bytes(contents: bytes, data_folder: _Path, cache_weights: bool, /) -> Model: ...
+    @staticmethod
+    def amended(
+        source: _Path | bytes,
+        initializers: dict[str, NDArray[Any]],
+        external_initializers: dict[str, NDArray[Any]],
+        files: dict[str, NDArray[np.uint8]],
+        data_folder: _Path,
+        denotations: Mapping[str, int],
+        named_dimensions: Mapping[str, int],
+        cache_weights: bool,
+        /,
+    ) -> Model | None: ...
+    def source(self) -> tuple[Path | bytes, Path | None]: ...
     def describe(self) -> str: ...
 
 class Options:
@@ -59,6 +73,17 @@ def doctor_model(model: Model, options: Options, reduce_to: _Path, /) -> str: ..
 def explain(model: Model, options: Options, host_json: str, /) -> str: ...
 def flush_log() -> None: ...
 def ort_name(provider: str, /) -> str: ...
+def ort_options(provider: str, options: Mapping[str, str], /) -> dict[str, str]: ...
+def outside_report(
+    provider: str,
+    options: Mapping[str, str],
+    is_named: bool,
+    library: _Path,
+    version: str,
+    threads: int,
+    note: str,
+    /,
+) -> tuple[str, str]: ...
 def parse_requirement(text: str, /) -> tuple[str, str, int, int]: ...
 def ray_job(requirement: str, fleet: list[str], /) -> str: ...
 def ray_node(host_json: str, /) -> str: ...

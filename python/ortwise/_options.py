@@ -45,6 +45,12 @@ class Options(TypedDict, total=False):
     cache_weights: bool
 
 
+def expect_known(options: Options) -> None:
+    for name in options.keys() - Options.__optional_keys__:
+        known = ", ".join(sorted(Options.__optional_keys__))
+        raise TypeError(f"there is no option '{name}'; the options are {known}")
+
+
 def model_and_options(
     source: ModelSource,
     options: Options,
@@ -64,9 +70,7 @@ def native_options(
     providers: Providers = None,
     provider_options: ProviderOptions = None,
 ) -> _native.Options:
-    for name in options.keys() - Options.__optional_keys__:
-        known = ", ".join(sorted(Options.__optional_keys__))
-        raise TypeError(f"there is no option '{name}'; the options are {known}")
+    expect_known(options)
     native = _native.Options(_plain_json(options, settings))
     for folder in _wheel_folders():
         native.add_folder(folder)

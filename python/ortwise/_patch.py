@@ -3,7 +3,7 @@
 import os
 import threading
 
-from . import _bridge, _patch_options, _patch_session
+from . import _bridge, _patch_session
 from ._patch_edits import Edits
 
 _lock = threading.Lock()
@@ -31,7 +31,6 @@ def patch(*, keep_cpu: bool = False) -> None:
             _patch_session.wrap_methods(onnxruntime.InferenceSession, _serving)
         _patch_session.keep_cpu = keep_cpu
         if not _opening:
-            _patch_options.record_setters(onnxruntime, _opening)
             _patch_session.wrap_constructor(onnxruntime.InferenceSession, _opening)
 
 
@@ -39,7 +38,6 @@ def unpatch() -> None:
     """Undoes `patch()`. Sessions that are open go on running through ortwise."""
     with _lock:
         _opening.undo()
-        _patch_options.forget()
         if not _patch_session.any_served():
             _serving.undo()
 

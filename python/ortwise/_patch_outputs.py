@@ -42,12 +42,12 @@ def outputs_of(declared: list[NodeArg], request: Request, construct: Function) -
 def _inferred_shapes(request: Request, construct: Function) -> dict[str, Shape]:
     import onnxruntime
 
-    options = request.options.replay(onnxruntime.SessionOptions())
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.disable_prepacking", "1")
-    options.log_severity_level = 4
     real = onnxruntime.InferenceSession.__new__(onnxruntime.InferenceSession)
     try:
+        options = request.options.replay(onnxruntime.SessionOptions())
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.add_session_config_entry("session.disable_prepacking", "1")
+        options.log_severity_level = 4
         construct(real, request.model, options, [CPU], enable_fallback=False)
     except Exception as error:
         _log.warning("%s gives the output shapes that it declares: %s", request.name(), error)

@@ -4,19 +4,22 @@ import logging
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from . import _watch
 from ._error import Error
-from ._patch_options import Snapshot
 from ._session import InferenceSession
 from ._session_options import SessionOptions
+from ._snapshot import Snapshot
 
 CPU = "CPUExecutionProvider"
 # It calls remote endpoints, and is in lists only because get_available_providers() has it.
 _AZURE = "AzureExecutionProvider"
 # ortwise cannot hold these, or gives them in another form than onnxruntime does.
 _FOREIGN_TYPE = re.compile(r"sparse|opaque|undefined|int4|float4|float8")
+# These write files, or forbid the CPU that a patched session falls back to.
+_FOREIGN_ENTRIES = ("ep.context_", "session.disable_cpu_ep_fallback")
 
 Providers = list[tuple[str, dict[str, str]]]
 
@@ -60,7 +63,7 @@ class Request:
     def open(self) -> InferenceSession:
         self._expect_reproducible()
         fallback = self.fallback()
-        options = self.options.plain().replay(SessionOptions())
+        options = SessionOptions._from_snapshot(self.options)
         try:
             session = InferenceSession(self.model, options, fallback)
         except Error as error:
@@ -76,12 +79,24 @@ class Request:
             self._explain_loss(fallback[0][0], session)
         return session
 
+    def settled(self, session: InferenceSession) -> "Request":
+        """The same, with the weights that `session` was given inside the model.
+
+        The program has been free to reuse their buffers since the session opened.
+        """
+        if not session._is_amended:
+            return self
+        model, options = session._as_opened()
+        return replace(self, model=model, options=options)
+
     def name(self) -> str:
         return self.model if isinstance(self.model, str) else "a model in memory"
 
     def _expect_reproducible(self) -> None:
-        if obstacle := self.options.obstacle():
+        if obstacle := self.options.obstacle() or self.options.entry_among(_FOREIGN_ENTRIES):
             raise Unsupported(obstacle)
+        if _watch.seeded:
+            raise Unsupported("onnxruntime.set_seed() was called")
         given = {"read_config_from_model": os.environ.get("ORT_LOAD_CONFIG_FROM_MODEL") == "1"}
         for name, value in {**given, **self.keywords}.items():
             if value and name != "enable_fallback":

@@ -5,6 +5,7 @@ needs that state, onnxruntime's constructor runs after all, and the instance is 
 from then on.
 """
 
+import contextlib
 import functools
 import logging
 import os
@@ -15,9 +16,10 @@ from weakref import WeakSet
 
 from . import _exec_record
 from ._patch_edits import Edits, Function
-from ._patch_options import Snapshot, has_adapters
 from ._patch_outputs import outputs_of
 from ._patch_request import Request, Unsupported
+from ._run_options import obstacle_in
+from ._snapshot import Snapshot
 
 _KEY = "_ortwise"
 # Methods that ortwise answers, with the private fields behind them, which some programs read.
@@ -42,8 +44,10 @@ _handing_over = threading.RLock()
 
 
 class Served:
-    def __init__(self, request: Request, construct: Function) -> None:
+    def __init__(self, request: Request, construct: Function, given: Snapshot) -> None:
         self.request = request
+        # With the program's weights, which a settled request has in its model instead.
+        self.given = given
         self.construct = construct
         self.session = request.open()
         self.outputs = outputs_of(self.session.get_outputs(), request, construct)
@@ -53,7 +57,7 @@ class Served:
     def real_options(self) -> Any:
         from onnxruntime import SessionOptions
 
-        return self.request.options.replay(SessionOptions())
+        return self.given.replay(SessionOptions())
 
     def get(self, getter: str) -> Any:
         if getter == "get_session_options":
@@ -70,18 +74,23 @@ def _log_reason(request: Request, reason: object) -> None:
 
 
 def _hand_over(instance: Any, reason: object, request: Request | None = None) -> None:
-    from onnxruntime import InferenceSession
+    from onnxruntime import InferenceSession, SessionOptions
 
     with _handing_over:
         served: Served | None = vars(instance).get(_KEY)
         if served is None:
             return
-        request = request or served.request
-        _log_reason(request, reason)
+        _log_reason(served.request, reason)
         # Built aside, so that other threads go on running and a failure changes nothing.
         real = InferenceSession.__new__(InferenceSession)
-        arguments = served.real_options(), request.providers, request.provider_options
+        request = request or served.request.settled(served.session)
+        options = request.options.replay(SessionOptions())
+        arguments = options, request.providers, request.provider_options
         served.construct(real, request.model, *arguments, **request.keywords)
+        if request.options is not served.given:
+            # For get_session_options(), whose result may be used to open the original again.
+            with contextlib.suppress(TypeError, ValueError):
+                real._sess_options = served.real_options()
         real._enable_fallback &= instance._enable_fallback
         vars(instance).update(vars(real))
         del vars(instance)[_KEY]
@@ -123,7 +132,7 @@ def wrap_constructor(kind: Any, edits: Edits) -> None:
             try:
                 if type(self)._create_inference_session is not kind._create_inference_session:
                     raise Unsupported(f"{type(self).__name__} creates its session in its own way")
-                served = Served(request, original)
+                served = Served(request, original, request.options)
             except Unsupported as reason:
                 _log_reason(request, reason)
             else:
@@ -149,9 +158,8 @@ def _run(original: Function) -> Function:
     def run(self: Any, output_names: Any, input_feed: Any, run_options: Any = None) -> Any:
         served = self.__dict__.get(_KEY)
         if served is not None:
-            if run_options is not None and has_adapters(run_options):
-                reason = "its RunOptions have a LoRA adapter"
-            else:
+            reason = None if run_options is None else obstacle_in(run_options)
+            if reason is None:
                 try:
                     outputs = served.session.run(output_names, input_feed, run_options)
                 except Exception:
@@ -175,12 +183,12 @@ def _set_providers(original: Function) -> Function:
             original(self, providers, provider_options)
             return
         request = replace(
-            served.request,
+            served.request.settled(served.session),
             providers=_as_list(providers),
             provider_options=_as_list(provider_options),
         )
         try:
-            vars(self)[_KEY] = Served(request, served.construct)
+            vars(self)[_KEY] = Served(request, served.construct, served.given)
         except Unsupported as reason:
             _hand_over(self, reason, request)
 

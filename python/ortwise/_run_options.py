@@ -1,17 +1,9 @@
 """Options for one run: ours, and a bridge for onnxruntime's."""
 
-import contextlib
-import os
-import threading
-import time
-import weakref
 from typing import Any
 
-from . import _native
+from . import _native, _watch
 from ._error import error
-
-# onnxruntime's options give an entry back only to somebody who knows its key.
-_KNOWN_ENTRIES = ["memory.enable_memory_arena_shrinkage", "disable_synchronize_execution_providers"]
 
 
 class RunOptions(_native.RunOptions):
@@ -35,67 +27,29 @@ class RunOptions(_native.RunOptions):
         return self._entries[key]
 
 
-class _Mirror:
-    """Copies `terminate` from onnxruntime's options to ours, as they tell nobody of a change."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.runs: dict[int, tuple[RunOptions, Any]] = {}
-        self._lock = threading.Lock()
-        self._looking = False
-
-    def add(self, ours: RunOptions, theirs: Any) -> None:
-        with self._lock:
-            self.runs[threading.get_ident()] = ours, theirs
-            if not self._looking:
-                thread = threading.Thread(target=self._look, name="ortwise-terminate", daemon=True)
-                # While the interpreter exits, no thread can start. The run goes on without it.
-                with contextlib.suppress(RuntimeError):
-                    thread.start()
-                    self._looking = True
-
-    def _look(self) -> None:
-        while True:
-            time.sleep(0.025)
-            with self._lock:
-                runs = self.runs.copy()
-                self._looking = bool(runs)
-            if not runs:
-                return
-            for ours, theirs in runs.values():
-                if theirs.terminate:
-                    ours.terminate = True
+def obstacle_in(options: Any) -> str | None:
+    """Why only onnxruntime can make a run with these options, if that is so."""
+    record = _watch.run_options.get(options)
+    if record is None:
+        if isinstance(options, _native.RunOptions):
+            return None
+        if not hasattr(options, "get_run_config_entry"):
+            raise TypeError(f"run_options takes RunOptions, and a {type(options).__name__} came")
+        return "its RunOptions were made before ortwise was imported, and cannot be read back"
+    for reason in record.obstacles.values():
+        return reason
+    for adapter in record.adapters:
+        if _watch.adapters.get(adapter) is None:
+            return "a LoRA adapter is older than ortwise's import, or has a type that numpy lacks"
+    return None
 
 
-_mirror = _Mirror()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_mirror.reset)
-
-
-# To ask for an entry that is not there costs as much as twenty small runs, so it is done once.
-_twins: "weakref.WeakKeyDictionary[Any, RunOptions]" = weakref.WeakKeyDictionary()
-
-
-def twin_of(theirs: Any) -> RunOptions:
-    if not hasattr(theirs, "get_run_config_entry"):
-        raise TypeError(f"run_options takes RunOptions, and a {type(theirs).__name__} came")
-    ours = _twins.get(theirs)
-    if ours is None:
-        ours = RunOptions()
-        for key in _KNOWN_ENTRIES:
-            with contextlib.suppress(RuntimeError):
-                ours.add_run_config_entry(key, theirs.get_run_config_entry(key))
-        _twins[theirs] = ours
-    return ours
-
-
-def run_with_foreign(session: Any, output_names: Any, input_feed: Any, theirs: Any) -> list[Any]:
-    ours = twin_of(theirs)
-    ours.terminate = theirs.terminate
-    try:
-        _mirror.add(ours, theirs)
-        return _native.run(session, output_names, input_feed, ours)
-    finally:
-        _mirror.runs.pop(threading.get_ident(), None)
+def run_with_foreign(session: Any, output_names: Any, input_feed: Any, theirs: Any) -> Any:
+    reason = obstacle_in(theirs)
+    record = _watch.run_options.get(theirs)
+    if reason or record is None:
+        return session._stand_in(reason).run(output_names, input_feed, theirs)
+    # An adapter's parameters are inputs. In onnxruntime they outrank the feed and later adapters.
+    for adapter in reversed(record.adapters):
+        input_feed = {**input_feed, **(_watch.adapters.get(adapter) or {})}
+    return _native.run(session, output_names, input_feed, record.twin)

@@ -3,18 +3,22 @@
 import itertools
 import json
 import os
+import threading
 import weakref
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _native
-from ._error import error
+from ._amendments import Amendments
+from ._error import Error, error
 from ._long_call import long_call
 from ._model import ModelMetadata, ModelSource, NodeArg, node_args, open_model
-from ._options import Options, native_options
-from ._providers import ProviderOptions, Providers
+from ._options import Options, expect_known, native_options
+from ._outside import Opening, Outside
+from ._providers import ProviderOptions, Providers, provider_list
 from ._report import Report, read_report
-from ._session_options import SessionOptions
+from ._session_options import DATA_FOLDER_KEY, SessionOptions
+from ._snapshot import Snapshot
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,6 +28,7 @@ _DISABLED_OPTIMIZERS = "optimization.disable_specified_optimizers"
 
 _serials = itertools.count()
 _live: "weakref.WeakValueDictionary[int, InferenceSession]" = weakref.WeakValueDictionary()
+_opening_stand_in = threading.RLock()
 
 
 class InferenceSession:
@@ -31,7 +36,10 @@ class InferenceSession:
 
     Without `providers`, ortwise chooses. One provider must work; several are tried in order.
     `sess_options` may be ortwise's or onnxruntime's. `Options` has the other keywords.
+    If onnxruntime's hold something that ortwise cannot honour, onnxruntime itself serves.
     """
+
+    _session: _native.Session | Outside
 
     def __init__(
         self,
@@ -52,29 +60,90 @@ class InferenceSession:
                 "ortwise reads no session options from a model",
                 "set them in sess_options",
             )
-        self._settings = (
-            SessionOptions() if sess_options is None else SessionOptions._copy_of(sess_options)
-        )
-        self._sess_options = self._settings if sess_options is None else sess_options
-        if disabled_optimizers:
-            self._settings._entries[_DISABLED_OPTIMIZERS] = ";".join(sorted(disabled_optimizers))
-        self._model = open_model(path_or_bytes, self._settings, options.get("cache_weights", False))
+        expect_known(options)
+        self._options: Options = {**options, "samples": None}
+        self._sess_options = SessionOptions() if sess_options is None else sess_options
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
+        disabled = sorted(disabled_optimizers or ())
+        if obstacle := self._read_model(path_or_bytes, disabled):
+            keywords = {"disabled_optimizers": disabled, "enable_fallback": enable_fallback}
+            opening = Opening(path_or_bytes, sess_options, keywords)
+            note = f"{self._name()} is left to onnxruntime, because {obstacle}"
+            self._leave(Outside(opening, providers, provider_options, options, note))
+        else:
+            self._open(providers, provider_options, options)
+        _live[next(_serials)] = self
+
+    def _read_model(self, source: ModelSource, disabled_optimizers: list[str]) -> str | None:
+        """Gives the reason if only onnxruntime can honour the session options."""
+        is_foreign = not isinstance(self._sess_options, SessionOptions)
+        if is_foreign and (obstacle := Snapshot.of(self._sess_options).obstacle()):
+            return obstacle
+        settings = SessionOptions._copy_of(self._sess_options)
+        if disabled_optimizers:
+            settings._entries[_DISABLED_OPTIMIZERS] = ";".join(disabled_optimizers)
+        try:
+            self._model = open_model(source, settings, self._options.get("cache_weights", False))
+        except Error as failure:
+            # onnxruntime takes more, such as weights beyond 2 GiB, or has its own error to give.
+            if is_foreign and settings._amendments:
+                return f"ortwise {failure.message}: {failure.cause}"
+            raise
+        self._is_amended = bool(settings._amendments)
+        # The model has them now, and the program may want the memory back.
+        settings._amendments = Amendments()
+        self._settings = settings
 
         description = json.loads(self._model.describe())
-        self._inputs_meta = node_args(description["inputs"], self._settings)
-        self._outputs_meta = node_args(description["outputs"], self._settings)
-        self._overridable_initializers = node_args(description["initializers"], self._settings)
+        self._inputs_meta = node_args(description["inputs"], settings)
+        self._outputs_meta = node_args(description["outputs"], settings)
+        self._overridable_initializers = node_args(description["initializers"], settings)
         self._model_meta = ModelMetadata(**description["metadata"])
-
-        self._open(providers, provider_options, options)
-        self._options: Options = {**options, "samples": None}
-        _live[next(_serials)] = self
+        return None
 
     def _open(self, providers: Providers, given: ProviderOptions, options: Options) -> None:
         model = self._model
         native = native_options(options, model, self._settings, providers, given)
-        self._session = long_call(lambda: _native.Session(model, native), native)
+        with self._settings._cancellation.covering(native):
+            self._session = long_call(lambda: _native.Session(model, native), native)
+        self._providers_asked = provider_list(providers, given)
+        self._outside: Outside | None = None
+
+    def _leave(self, outside: Outside) -> None:
+        self._session = outside
+        self._outside = None
+        self._inputs_meta = outside.real.get_inputs()
+        self._outputs_meta = outside.real.get_outputs()
+        self._overridable_initializers = outside.real.get_overridable_initializers()
+        self._model_meta = outside.real.get_modelmeta()
+        # On the instance, since a __getattr__ would slow the calls of every session.
+        methods = outside.methods().items()
+        vars(self).update({name: each for name, each in methods if not hasattr(type(self), name)})
+
+    def _as_opened(self) -> tuple[str | bytes, Snapshot]:
+        """The model and the options with which onnxruntime would make the same session."""
+        source, folder = self._model.source()
+        settings = SessionOptions._copy_of(self._settings)
+        if folder is not None:
+            settings.add_session_config_entry(DATA_FOLDER_KEY, os.fspath(folder))
+        return source if isinstance(source, bytes) else os.fspath(source), settings._snapshot()
+
+    def _stand_in(self, reason: str) -> Outside:
+        """For the runs whose options only onnxruntime can honour. The others stay with ortwise."""
+        if outside := self._outside:
+            return outside
+        import onnxruntime
+
+        with _opening_stand_in:
+            if self._outside is None:
+                model, options = self._as_opened()
+                opening = Opening(model, options.replay(onnxruntime.SessionOptions()), {})
+                note = f"a run of {self._name()} is left to onnxruntime, because {reason}"
+                self._outside = Outside(opening, self._providers_asked, None, self._options, note)
+            return self._outside
+
+    def _name(self) -> str:
+        return self._model_path or "a model in memory"
 
     if TYPE_CHECKING:
 
@@ -91,7 +160,12 @@ class InferenceSession:
 
     def report(self) -> Report:
         """As things stand now: a provider that fails while serving is replaced."""
-        return read_report(self._session.report())
+        data, text = self._session.report()
+        if outside := self._outside:
+            fields = json.loads(data)
+            fields["notes"].append(outside.note)
+            data, text = json.dumps(fields), f"{text}{'note':<10}{outside.note}\n"
+        return read_report((data, text))
 
     def get_inputs(self) -> list[NodeArg]:
         return self._inputs_meta
@@ -113,6 +187,8 @@ class InferenceSession:
         return list(self.get_provider_options())
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
+        if isinstance(self._session, Outside):
+            return dict(self._session.real.get_provider_options())
         report = json.loads(self._session.report()[0])
         names = [_native.ort_name(token) for token in [report["provider"], *report["placement"]]]
         serving: dict[str, dict[str, str]] = {name: {} for name in names if name != _CPU}
@@ -124,7 +200,10 @@ class InferenceSession:
         self, providers: Providers = None, provider_options: ProviderOptions = None
     ) -> None:
         """Opens the model again. If that fails, the session stays as it was."""
-        self._open(providers, provider_options, self._options)
+        if isinstance(old := self._session, Outside):
+            self._leave(Outside(old.opening, providers, provider_options, self._options, old.why))
+        else:
+            self._open(providers, provider_options, self._options)
 
     def disable_fallback(self) -> None:
         """Does nothing: a list of providers without the CPU is the way to rule it out."""
@@ -133,7 +212,7 @@ class InferenceSession:
         """Does nothing: a list of providers with the CPU is the way to allow it."""
 
     def __repr__(self) -> str:
-        return f"<ortwise.InferenceSession of {self._model_path or 'a model in memory'}>"
+        return f"<ortwise.InferenceSession of {self._name()}>"
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a session cannot be pickled; pass on the model's path, and open it there")
@@ -143,3 +222,12 @@ def sessions() -> list[InferenceSession]:
     """The live sessions of this process, oldest first."""
     references = _live.valuerefs()
     return [session for reference in references if (session := reference()) is not None]
+
+
+def _renew_lock() -> None:
+    global _opening_stand_in
+    _opening_stand_in = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)

@@ -1,12 +1,17 @@
 """Session options under onnxruntime's names, for programs that do not import it."""
 
-import contextlib
 import copy
 import enum
 import os
+from collections.abc import Sequence
 from typing import Any
 
+from ._amendments import Amendments
 from ._error import error
+from ._snapshot import Snapshot
+from ._watch import Call, Cancellation
+
+DATA_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -50,38 +55,18 @@ _REFUSED: dict[str, Any] = {
 }
 _DEFAULTS = {**_HONOURED, **_IGNORED, **_REFUSED}
 
-# onnxruntime's options give an entry back only to somebody who knows its key.
-_KNOWN_ENTRIES = [
-    "ep.context_embed_mode",
-    "ep.context_enable",
-    "ep.context_file_path",
-    "mlas.enable_gemm_fastmath_arm64_bfloat16",
-    "optimization.disable_specified_optimizers",
-    "optimization.enable_gelu_approximation",
-    "session.disable_cpu_ep_fallback",
-    "session.disable_double_qdq_remover",
-    "session.disable_prepacking",
-    "session.disable_quant_qdq",
-    "session.dynamic_block_base",
-    "session.enable_quant_qdq_cleanup",
-    "session.force_spinning_stop",
-    "session.inter_op.allow_spinning",
-    "session.intra_op.allow_spinning",
-    "session.intra_op_thread_affinities",
-    "session.model_external_initializers_file_folder_path",
-    "session.qdq_matmulnbits_accuracy_level",
-    "session.qdqisint8allowed",
-    "session.set_denormal_as_zero",
-    "session.strict_shape_type_inference",
-    "session.use_device_allocator_for_initializers",
-    "session.x64quantprecision",
-]
-
 
 class SessionOptions:
     """What is left at its default is chosen by ortwise, or by the model's plan."""
 
-    __slots__ = (*_DEFAULTS, "_dimensions", "_entries", "_has_providers", "_libraries")
+    __slots__ = (
+        *_DEFAULTS,
+        "_amendments",
+        "_cancellation",
+        "_dimensions",
+        "_entries",
+        "_libraries",
+    )
 
     intra_op_num_threads: int
     inter_op_num_threads: int
@@ -106,23 +91,40 @@ class SessionOptions:
         self._entries: dict[str, str] = {}
         self._dimensions: dict[str, int] = {}
         self._libraries: list[str] = []
-        self._has_providers = False
+        self._amendments = Amendments()
+        self._cancellation = Cancellation()
 
     @classmethod
     def _copy_of(cls, other: Any) -> "SessionOptions":
-        """A copy of ours, or of as much of onnxruntime's as can be read back."""
-        if isinstance(other, cls):
-            return copy.deepcopy(other)
-        if not hasattr(other, "get_session_config_entry"):
-            raise TypeError(f"sess_options takes SessionOptions, and a {type(other).__name__} came")
-        options = cls()
-        for name, default in _DEFAULTS.items():
-            setattr(options, name, type(default)(getattr(other, name, default)))
-        for key in _KNOWN_ENTRIES:
-            with contextlib.suppress(RuntimeError):
-                options._entries[key] = other.get_session_config_entry(key)
-        options._has_providers = hasattr(other, "has_providers") and other.has_providers()
+        """A copy of ours or of onnxruntime's."""
+        if not isinstance(other, cls):
+            return cls._from_snapshot(Snapshot.of(other))
+        options = copy.copy(other)
+        options._entries = dict(other._entries)
+        options._dimensions = dict(other._dimensions)
+        options._libraries = list(other._libraries)
+        options._amendments = other._amendments.copy()
         return options
+
+    @classmethod
+    def _from_snapshot(cls, snapshot: Snapshot) -> "SessionOptions":
+        if obstacle := snapshot.obstacle():
+            remedy = "make new ones without that, after importing ortwise"
+            raise error("bad-option", "cannot honour the session options", obstacle, remedy)
+        options = cls()
+        snapshot.replay(options)
+        options._cancellation = snapshot.cancellation
+        return options
+
+    def _snapshot(self) -> Snapshot:
+        """All but the amendments, for a model that has them already."""
+        values = {name: getattr(self, name) for name in _DEFAULTS}
+        calls: list[Call] = [
+            *(("add_session_config_entry", pair) for pair in self._entries.items()),
+            *(("add_free_dimension_override_by_name", pair) for pair in self._dimensions.items()),
+            *(("register_custom_ops_library", (file,)) for file in self._libraries),
+        ]
+        return Snapshot({key: v for key, v in values.items() if v != _DEFAULTS[key]}, calls)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
@@ -133,19 +135,36 @@ class SessionOptions:
         return self._entries[key]
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        self._dimensions[name] = int(size)
+        # In onnxruntime too, the first one counts.
+        self._dimensions.setdefault(name, int(size))
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
+        self._amendments.denotations.setdefault(denotation.lower(), int(size))
+
+    def add_initializer(self, name: str, value: Any) -> None:
+        """`value` is an array or an OrtValue, with the type and shape of the model's own."""
+        self._amendments.initializers[name] = value
+
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[Any]) -> None:
+        self._amendments.external_initializers.update(zip(names, values, strict=True))
+
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]
+    ) -> None:
+        for name, buffer, length in zip(names, buffers, lengths, strict=True):
+            self._amendments.files[name] = buffer, int(length)
 
     def register_custom_ops_library(self, file: str | os.PathLike[str]) -> None:
         self._libraries.append(os.fspath(file))
 
-    def _unsupported(self) -> list[str]:
-        """What is set here that ortwise cannot honour, and so refuses."""
-        names = [name for name, default in _REFUSED.items() if getattr(self, name) != default]
-        return [*names, "add_provider"] if self._has_providers else names
+    def _amends(self, source: object) -> bool:
+        """Whether that model may have to be copied, to be changed or to find its data elsewhere."""
+        moves_data = bool(self._entries.get(DATA_FOLDER_KEY)) and not isinstance(source, bytes)
+        return moves_data or bool(self._amendments)
 
     def _settings(self) -> dict[str, Any]:
         """As a config file's "session" has them."""
-        if names := self._unsupported():
+        if names := [name for name, unset in _REFUSED.items() if getattr(self, name) != unset]:
             raise error(
                 "bad-option",
                 f"cannot honour the session option {', '.join(names)}",
@@ -155,6 +174,8 @@ class SessionOptions:
         parallel = int(self.execution_mode) == ExecutionMode.ORT_PARALLEL
         # To onnxruntime, a negative count means its default too.
         inter_threads = max(int(self.inter_op_num_threads), 0) or os.cpu_count()
+        # The model knows its folder. A stored, optimised copy of it has its data in another.
+        entries = {key: value for key, value in self._entries.items() if key != DATA_FOLDER_KEY}
         settings = {
             "intra_op_threads": max(int(self.intra_op_num_threads), 0) or None,
             "inter_op_threads": inter_threads if parallel else None,
@@ -163,6 +184,6 @@ class SessionOptions:
             "memory_pattern": None if self.enable_mem_pattern else False,
             "fixed_dimensions": self._dimensions or None,
             "custom_op_libraries": self._libraries or None,
-            "entries": dict(self._entries) or None,
+            "entries": entries or None,
         }
         return {key: value for key, value in settings.items() if value is not None}

@@ -1,5 +1,7 @@
 #include "session.hpp"
 
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>
@@ -12,6 +14,7 @@
 
 #include "api/session/report.hpp"
 #include "interruptible.hpp"
+#include "machine/providers/catalogue.hpp"
 #include "machine/providers/options.hpp"
 #include "options.hpp"
 #include "support/base/json.hpp"
@@ -57,6 +60,14 @@ std::vector<std::size_t> output_indices(const ModelInfo& model, nb::handle names
 
 // This is InferenceSession.run itself, so that a call passes through no Python frame.
 nb::object run(nb::handle self, nb::handle output_names, nb::handle feed, nb::handle run_options) {
+  static const nb::handle attribute = PyUnicode_InternFromString("_session");
+  // Held, since set_providers on another thread may replace it.
+  const nb::object held = nb::getattr(self, attribute);
+  const OpenSession* ours = nullptr;
+  // Any other has been left to onnxruntime.
+  if (!nb::try_cast(held, ours) || ours == nullptr) {
+    return held.attr("run")(output_names, feed, run_options);
+  }
   RunOptions options;
   if (!run_options.is_none()) {
     if (!nb::isinstance<RunControl>(run_options)) {
@@ -65,10 +76,7 @@ nb::object run(nb::handle self, nb::handle output_names, nb::handle feed, nb::ha
     }
     options = nb::cast<const RunControl&>(run_options).for_one_run();
   }
-  static const nb::handle attribute = PyUnicode_InternFromString("_session");
-  // Held, since set_providers on another thread may replace it.
-  const nb::object held = nb::getattr(self, attribute);
-  const auto& open = nb::cast<const OpenSession&>(held);
+  const OpenSession& open = *ours;
   const std::vector<std::size_t> wanted = output_indices(open.model.info(), output_names);
   Borrowed borrowed;
   const Inputs inputs = to_inputs(feed, open.model, borrowed);
@@ -92,6 +100,27 @@ nb::tuple report_of(const OpenSession& open) {
     const WithoutGil released;
     return open.session.report();
   }());
+}
+
+// Of a session that onnxruntime serves, of which ortwise knows no more than this.
+nb::tuple outside_report(const std::string& provider, const NamedOptions& options, bool is_named,
+                         const std::filesystem::path& library, const std::string& version,
+                         int threads, const std::string& note) {
+  Report report;
+  try {
+    report.provider = providers::spec_of(provider).token;
+  } catch (const Error&) {
+    report.provider = provider;
+  }
+  report.source = is_named ? Source::explicit_list : Source::policy;
+  report.options = options;
+  report.runtime.path = library;
+  report.runtime.version = version;
+  report.runtime.found_by = "import onnxruntime";
+  report.threads = threads;
+  report.verification.note = "onnxruntime serves it";
+  report.notes = {note};
+  return report_forms(report);
 }
 
 // For this machine, if `host_json` is empty.
@@ -131,6 +160,10 @@ void bind_session(nb::module_& module) {
       nb::cpp_function(run, nb::name("run"), nb::is_method(), nb::arg("output_names").none(),
                        nb::arg("input_feed"), nb::arg("run_options").none() = nb::none(),
                        "Runs the model, and returns the named outputs, or all of them for None.");
+  module.def("outside_report", outside_report);
+  module.def("ort_options", [](const std::string& name, const NamedOptions& options) {
+    return providers::ort_options(make_provider(name, options));
+  });
   module.def("explain", explanation, nb::call_guard<WithoutGil>());
 }
 

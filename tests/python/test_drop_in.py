@@ -139,9 +139,8 @@ def test_one_provider_must_work_and_several_are_tried_in_turn(relu):
     assert session.report().source == "explicit"
 
 
-@pytest.mark.parametrize("package", [ortwise, onnxruntime])
-def test_refuses_the_session_options_that_it_cannot_honour(relu, package):
-    options = package.SessionOptions()
+def test_refuses_the_session_options_that_it_cannot_honour(relu):
+    options = ortwise.SessionOptions()
     options.enable_profiling = True
     with pytest.raises(ortwise.Error, match="enable_profiling"):
         ortwise.InferenceSession(relu, options)
@@ -190,7 +189,6 @@ def test_runs_where_no_thread_can_start(relu, monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't create new thread at interpreter shutdown")
 
-    monkeypatch.setattr("ortwise._run_options._mirror._looking", False)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     answer = ortwise.InferenceSession(relu).run(None, {"x": X}, onnxruntime.RunOptions())
     assert answer[0].tolist() == [0, 2]

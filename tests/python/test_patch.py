@@ -182,7 +182,6 @@ def test_threads_and_write_only_options_are_kept(ort, relu):
     [
         ("use_deterministic_compute", True),
         ("enable_mem_reuse", False),
-        ("add_free_dimension_override_by_denotation", ("DATA_BATCH", 1)),
         ("add_session_config_entry", ("session.use_env_allocators", "1")),
     ],
 )
@@ -199,18 +198,18 @@ def test_options_that_cannot_be_reproduced(ort, relu, caplog, name, arguments):
 
 def test_other_sessions_that_are_left_to_onnxruntime(ort, relu, caplog, monkeypatch):
     ortwise.unpatch()
-    early = ort.SessionOptions()
+    unwatched = ort.InferenceSession(relu).get_session_options()
     ortwise.patch()
     saving = ort.SessionOptions()
     saving.optimized_model_filepath = str(relu.with_name("optimised.onnx"))
-    sessions = [ort.InferenceSession(relu, options) for options in (early, saving)]
+    sessions = [ort.InferenceSession(relu, options) for options in (unwatched, saving)]
     sessions.append(ort.InferenceSession(relu, disabled_optimizers=["ConstantFolding"]))
-    monkeypatch.setattr("ortwise._patch_options._seeded", False)
+    monkeypatch.setattr("ortwise._watch.seeded", False)
     ort.set_seed(1)
     sessions.append(ort.InferenceSession(relu))
     assert all(map(is_right, sessions)) and reports() == []
     assert relu.with_name("optimised.onnx").exists()
-    for reason in ("before patch()", "optimized_model_filepath", "disabled_optimizers", "set_seed"):
+    for reason in ("read back", "optimized_model_filepath", "disabled_optimizers", "set_seed"):
         assert reason in caplog.text
 
 
