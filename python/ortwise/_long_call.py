@@ -20,10 +20,13 @@ def long_call(work: Callable[[], T], options: _native.Options, grace: float | No
     results: list[T] = []
     failures: list[BaseException] = []
     done = threading.Event()
+    # Taken by the work, or by a Ctrl-C that comes first and then has nothing to wait for.
+    turn = threading.Lock()
 
     def attempt() -> None:
         try:
-            results.append(work())
+            if turn.acquire(blocking=False):
+                results.append(work())
         except BaseException as failure:
             failures.append(failure)
         finally:
@@ -36,7 +39,8 @@ def long_call(work: Callable[[], T], options: _native.Options, grace: float | No
             _native.flush_log()
     except BaseException:
         options.stop()
-        done.wait(grace)
+        if not turn.acquire(blocking=False):
+            done.wait(grace)
         raise
     _native.flush_log()
     if failures:

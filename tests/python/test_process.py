@@ -264,3 +264,18 @@ in_child(child)
 assert graceful.report().provider == "cuda"
 """
     )
+
+
+def test_ctrl_c_before_the_work_has_started_does_not_wait_for_it(interpreter, relu):
+    interpreter.script("""
+        def interrupted(thread):
+            raise KeyboardInterrupt
+
+        threading.Thread.start = interrupted
+        signal.alarm(10)
+        try:
+            ortwise.tune("relu.onnx")
+        except KeyboardInterrupt:
+            sys.exit(0)
+        sys.exit(1)
+    """)
