@@ -53,13 +53,13 @@ Side engine_side(const Model& model, const Candidate& candidate, const Inputs& i
 
 // Times every candidate against the untuned one, then lets the fastest right ones run a final.
 Candidate sweep(const Model& model, const Case& item, Options options, std::size_t& count) {
-  options.tolerance = options.tolerance.value_or(decide::base_tolerance(false));
+  options.tolerance = options.tolerance.value_or(decide::usual_tolerance);
   options.cache = false;
   const decide::Context context(model, options, runtime::Extent::everything);
   const Inputs& inputs = item.samples[0];
   const Side anchor = engine_side(model, context.cpu, inputs);
   std::multimap<double, Candidate> by_cost;
-  const auto all = whole_space(context, item, *options.tolerance > decide::base_tolerance(false));
+  const auto all = whole_space(context, item, *options.tolerance > decide::usual_tolerance);
   count = all.size();
   for (const Candidate& candidate : all) {
     try {

@@ -1,6 +1,7 @@
 #include "serve/call.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include <fmt/core.h>
 
@@ -191,6 +192,16 @@ class Call {
     return answer;
   }
 
+  // Like the calls before it, which showed nothing.
+  bool is_dull(const Outputs& answer) {
+    if (std::ranges::all_of(*TensorAccess::values(answer), is_empty)) return true;
+    const Tensor* blank = decide::blank_input(inputs_);
+    if (blank == nullptr) return false;
+    std::uint64_t fill = 0;
+    std::memcpy(&fill, blank->bytes().data(), std::min(sizeof fill, element_size(blank->dtype())));
+    return route().watch->last_fill.exchange(fill) == fill;
+  }
+
   // Each such call compares its own answer, so none waits for another's, or slips past it.
   std::optional<Outputs> checked(Sight sight) {
     Watch& watch = *route().watch;
@@ -217,9 +228,7 @@ class Call {
     std::optional<Outputs> answer = attempt();
     if (!has_answered_) return answer;
     if (!comparison) {
-      const bool is_dull = decide::is_blank(inputs_) ||
-                           std::ranges::all_of(*TensorAccess::values(*answer), is_empty);
-      if (is_dull && watch.dull.skips()) {
+      if (is_dull(*answer) && watch.dull.skips()) {
         offer_as_a_sample(*answer, begun);
         return answer;
       }

@@ -55,6 +55,8 @@ struct Watch {
   Sampler sampler;
   /// Calls that show nothing: blank inputs, or empty answers, as when a detector finds nothing.
   BackOff dull;
+  /// The bits that the latest blank input was filled with.
+  std::atomic<std::uint64_t> last_fill = 0;
   /// Calls that the CPU could not run, as when memory is short.
   BackOff uncompared;
   /// Checks that have outlasted their callers. No other is begun meanwhile.

@@ -31,7 +31,7 @@ TEST(Passes, AreFoundByName) {
   for (const graph::PassSpec& spec : graph::all_passes()) {
     EXPECT_EQ(&graph::pass_named(spec.name), &spec);
   }
-  EXPECT_EQ(graph::all_passes().front().name, "freeze-weights");
+  EXPECT_EQ(graph::all_passes().front().name, "on-cpu");
   EXPECT_FALSE(graph::reduces_precision({.before = {{"hard-swish"}}}));
   const Error error = error_of([] { (void)graph::pass_named("hard-swosh"); });
   EXPECT_EQ(error.code(), ErrorCode::bad_option);
@@ -669,7 +669,8 @@ void check_real_model(const Path& name, const std::map<std::string, std::size_t>
   graph::Document document(model);
   std::map<std::string, std::size_t> changes;
   for (const graph::PassSpec& spec : graph::all_passes()) {
-    if (spec.stage != graph::Stage::before || spec.reduces_precision != nullptr) continue;
+    if (spec.stage != graph::Stage::before || spec.reduces_precision != nullptr || spec.mends)
+      continue;
     const std::size_t count = spec.apply(document, {{}, model});
     if (count > 0) changes[std::string(spec.name)] = count;
   }

@@ -94,6 +94,17 @@ TEST(Compare, LargeElementsDoNotExcuseAWrongSmallOne) {
   EXPECT_EQ(judged(row({0, 0}), row({1e-7F, 0})), "");
 }
 
+TEST(Compare, ScoresBesideBoxesAreHeldToTheirOwnSize) {
+  const auto detections = [](float score) {
+    std::vector<float> values;
+    for (int i = 0; i < 50; ++i) values.insert(values.end(), {300, 200, 500, 400, score});
+    return Value(Tensor::from(std::move(values), {1, 50, 5}));
+  };
+  EXPECT_EQ(judged(detections(0.5F), detections(0.501F)), "");
+  EXPECT_NE(judged(detections(0.5F), detections(0.53F)), "");
+  EXPECT_NE(judged(row({300, 200, 500, 400, 0.5F}), row({300, 200, 500, 400, 0})), "");
+}
+
 TEST(Compare, NonNumbersMustStayWhereTheyAre) {
   const Value odd = row({not_a_number, infinity, 1});
   EXPECT_EQ(judged(odd, odd), "");

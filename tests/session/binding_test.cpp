@@ -339,7 +339,7 @@ TEST_P(HotPath, ARunCanBeStopped) {
 
 TEST(Binding, ReadsInputsInPlace) {
   const FakeRuntime fake;
-  const Session session = open(doubler(), {.runtime = {.path = fake.path()}});
+  const Session session = open(doubler(), {.runtime = {.path = fake.path()}, .verify = false});
   Binding binding = session.bind({{"x", {2}}});
   const std::array values{1.F, 2.F};
   binding.run();
@@ -352,7 +352,7 @@ TEST(Binding, ReadsInputsInPlace) {
 }
 
 TEST(Binding, BuffersAreKeptForRecentShapesOnly) {
-  const Session session = open(doubler());
+  const Session session = open(doubler(), {.verify = false});
   const auto bind_and_run = [&] { session.bind({{"x", {2}}}).run(); };
   const auto cost = [&] {
     allocations = 0;

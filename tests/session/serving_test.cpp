@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <thread>
 
 #include <fmt/core.h>
@@ -26,14 +27,18 @@ Path negation(const Dim& size = "n") {
       .save();
 }
 
-Inputs filled(std::int64_t size, float value) {
-  return {{"x", Tensor::from(std::vector(static_cast<std::size_t>(size), value), {size})}};
+// Counts up from `first`.
+Inputs filled(std::int64_t size, float first) {
+  std::vector<float> values(static_cast<std::size_t>(size));
+  std::iota(values.begin(), values.end(), first);
+  return {{"x", Tensor::from(std::move(values), {size})}};
 }
 
-void expect_right(const Session& session, std::int64_t size, float value = 3,
+void expect_right(const Session& session, std::int64_t size, float first = 3,
                   const RunOptions& options = {}) {
-  const Outputs outputs = session.run(filled(size, value), options);
-  EXPECT_EQ(std::ranges::count(outputs[0].data<float>(), -value), size);
+  const Outputs outputs = session.run(filled(size, first), options);
+  ASSERT_EQ(outputs[0].size(), size);
+  for (const float y : outputs[0].data<float>()) ASSERT_EQ(y, -first++);
 }
 
 void on_four_threads(const std::function<void(int)>& work) {
@@ -89,11 +94,82 @@ class Serving : public testing::Test {
 TEST_F(Serving, TheFirstRealCallIsComparedAndTheVerdictKept) {
   const Session session = Session::open(negation(), with_cpu);
   EXPECT_EQ(session.report().verification.basis, Verification::Basis::generated);
-  EXPECT_EQ(runs_in([&] { expect_right(session, 5); }), std::pair(1, 1));
+  // The CPU runs it twice: optimised, and as written.
+  EXPECT_EQ(runs_in([&] { expect_right(session, 5); }), std::pair(1, 2));
   EXPECT_EQ(session.report().verification.basis, Verification::Basis::real);
   EXPECT_EQ(runs_in([&] { expect_right(session, 6); }), std::pair(1, 0));
   EXPECT_EQ(runs_in([&] { expect_right(Session::open(negation(), with_cpu), 7); }),
             std::pair(1, 0));
+}
+
+TEST_F(Serving, EachClassOfSizeIsCheckedOnceAndCounted) {
+  const Session session = Session::open(negation(), with_cpu);
+  for (std::int64_t size = 1; size <= 16; ++size) expect_right(session, size);
+  // 1, 2, and up to 4, 8 and 16.
+  EXPECT_EQ(session.report().verification.calls, 5);
+  EXPECT_EQ(session.report().verification.kinds, 5);
+  script("Dnnl", R"({"fault": "wrong", "if_elements": 17})");
+  const Session later = Session::open(negation(), with_cpu);
+  EXPECT_EQ(runs_in([&] { expect_right(later, 12); }), std::pair(1, 0));
+  expect_right(later, 17);
+  EXPECT_THAT(history(later), ElementsAre("onednn wrong-answer", "cpu used"));
+}
+
+TEST_F(Serving, SamplingFindsARareFaultWarnsAndStoresIt) {
+  script("Dnnl", R"({"fault": "wrong", "if_first_value": 7})");
+  const Session session = Session::open(negation(), with_cpu);
+  expect_right(session, 5);
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  while (session.report().provider != "cpu" && std::chrono::steady_clock::now() < give_up) {
+    session.run(filled(5, 7));
+  }
+  expect_right(session, 5, 7);
+  EXPECT_THAT(history(session), ElementsAre("onednn wrong-answer", "cpu used"));
+  EXPECT_THAT(log.lines, ElementsAre(HasSubstr("has moved from onednn to cpu")));
+  EXPECT_EQ(history(Session::open(negation(), with_cpu)), history(session));
+}
+
+TEST_F(Serving, ASlowCheckEndsInTheBackground) {
+  const Session session = Session::open(negation(), with_cpu);
+  fake.rescript(R"({"providers": ["DnnlExecutionProvider"], "behaviour": {
+      "DnnlExecutionProvider": [{"fault": "wrong"}],
+      "CPUExecutionProvider": [{"fault": "slow", "ms": 1500}]}})");
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  session.run(filled(5, 3), {.deadline = deadline});
+  EXPECT_EQ(session.report().provider, "onednn");
+  for (int i = 0; i < 300 && session.report().provider != "cpu"; ++i) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  EXPECT_THAT(history(session), ElementsAre("onednn wrong-answer", "cpu used"));
+}
+
+TEST_F(Serving, WhatGoesWrongOnlyAtTheSmallestSizesIsGuarded) {
+  script("Dnnl", R"({"fault": "crash-on-run", "if_elements": 1})");
+  const Session session = Session::open(negation(), with_cpu);
+  EXPECT_EQ(runs_in([&] { expect_right(session, 1); }).first, 0);
+  EXPECT_EQ(runs_in([&] { expect_right(session, 2); }).first, 1);
+  EXPECT_EQ(session.report().verification.guarded, 1);
+  EXPECT_THAT(history(session), ElementsAre("onednn used"));
+}
+
+TEST_F(Serving, ACounterIsCheckedOncePerDoublingAndAnIndexUpToItsTablesEnd) {
+  const Path lookup = Graph()
+                          .input("step", DType::int64, {1})
+                          .initializer("one", Tensor::from<std::int64_t>({1}, {1}))
+                          .initializer("table", filled(700, 0)[0].value.tensor())
+                          .node("Add", {"step", "one"}, {"row"})
+                          .node("Gather", {"table", "row"}, {"y"})
+                          .output("y", DType::float32)
+                          .save();
+  const Session session = Session::open(lookup, with_cpu);
+  const auto at = [&](std::int64_t step) {
+    return session.run({{"step", Tensor::from(std::vector{step}, {1})}})[0].data<float>()[0];
+  };
+  for (std::int64_t step = 0; step < 699; ++step) ASSERT_EQ(at(step), step + 1);
+  EXPECT_LT(session.report().verification.calls, 20);
+  // The provider never sees what the CPU refuses.
+  const auto refused = [&] { EXPECT_EQ(error_of([&] { at(699); }).code(), ErrorCode::bad_input); };
+  EXPECT_EQ(runs_in(refused).first, 0);
 }
 
 TEST_F(Serving, EightCallsAreComparedUnderReducedPrecision) {
@@ -101,7 +177,7 @@ TEST_F(Serving, EightCallsAreComparedUnderReducedPrecision) {
   const auto ten_calls = [&] {
     for (int i = 0; i < 10; ++i) expect_right(session, 5);
   };
-  EXPECT_EQ(runs_in(ten_calls), std::pair(10, 8));
+  EXPECT_EQ(runs_in(ten_calls), std::pair(10, 8 + 1));
 }
 
 TEST_F(Serving, MadeUpAndEmptyCallsDoNotEndTheProbation) {
@@ -109,10 +185,12 @@ TEST_F(Serving, MadeUpAndEmptyCallsDoNotEndTheProbation) {
   const auto warm_up = [&] {
     for (int i = 0; i < 5; ++i) expect_right(session, 5, 3, {.synthetic = true});
   };
-  EXPECT_EQ(runs_in(warm_up), std::pair(5, 1));
+  EXPECT_EQ(runs_in(warm_up), std::pair(5, 2));
   expect_right(session, 0);
   EXPECT_EQ(session.report().verification.basis, Verification::Basis::generated);
-  EXPECT_EQ(runs_in([&] { expect_right(session, 5); }), std::pair(1, 1));
+  session.run({{"x", Tensor::zeros(DType::float32, {5})}});
+  EXPECT_EQ(session.report().verification.basis, Verification::Basis::generated);
+  EXPECT_EQ(runs_in([&] { expect_right(session, 5); }), std::pair(1, 2));
 }
 
 TEST_F(Serving, AWrongFirstAnswerNeverReachesTheCallerAndIsRemembered) {
@@ -154,6 +232,7 @@ TEST_F(Serving, AWrongAnswerMovesToTheSaferFormFirst) {
 TEST_F(Serving, AFailedShapeMovesToTheCpuAndThreeMoveTheSession) {
   const Session session = Session::open(negation(), with_cpu);
   expect_right(session, 9);
+  expect_right(session, 1);
   script("Dnnl", R"({"fault": "run-fails", "message": "the device is gone"})");
   EXPECT_EQ(runs_in([&] { expect_right(session, 1); }), std::pair(1, 1));
   EXPECT_EQ(runs_in([&] { expect_right(session, 1); }), std::pair(0, 1));

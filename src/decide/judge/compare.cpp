@@ -12,6 +12,8 @@ namespace {
 
 constexpr double noise_multiple = 3;
 constexpr double element_multiple = 100;
+constexpr double slice_multiple = 10;
+constexpr std::size_t most_slices = 1024;
 constexpr double widest_element_error = 0.3;
 // From fp16's largest number on, a value stands for "never", and would swamp the norm.
 constexpr double least_mask = 65504;
@@ -55,6 +57,44 @@ double typical_size(const Floats& floats) {
   return std::min(rms, std::max<double>(1, *middle));
 }
 
+// Where most values are large, a column of scores beside boxes is still held to its own size. Gives
+// the worst `rms(got - want) / (rms(want) + 1)` of the slices, along any axis, that are far smaller
+// than is typical, and the same for the worst of their elements.
+std::pair<double, double> in_small_slices(const Shape& shape, const Floats& reference,
+                                          const Floats& answer, double typical) {
+  struct Slice {
+    double energy = 0;
+    double error = 0;
+    double element = 0;
+  };
+  std::pair<double, double> worst;
+  std::size_t stride = reference.size();
+  for (const std::int64_t size : shape) {
+    const auto length = static_cast<std::size_t>(size);
+    stride /= length;
+    if (length < 2 || length > most_slices) continue;
+    std::vector<Slice> slices(length);
+    for (std::size_t i = 0; i < reference.size(); ++i) {
+      const double difference = std::abs(answer[i] - reference[i]);
+      if (!(std::abs(reference[i]) < least_mask) || !std::isfinite(difference)) continue;
+      Slice& slice = slices[i / stride % length];
+      slice.energy += reference[i] * reference[i];
+      slice.error += difference * difference;
+      slice.element = std::max(slice.element, difference);
+    }
+    const auto count = static_cast<double>(reference.size()) / static_cast<double>(length);
+    for (const Slice& slice : slices) {
+      const double rms = std::sqrt(slice.energy / count);
+      if (slice_multiple * rms > typical) continue;
+      // A lone element may be a large value that happens to pass through zero.
+      if (count > 1)
+        worst.first = std::max(worst.first, std::sqrt(slice.error / count) / (rms + 1));
+      worst.second = std::max(worst.second, slice.element / (rms + std::max(1.0, rms)));
+    }
+  }
+  return worst;
+}
+
 Evidence evidence_in(const Tensor& tensor) {
   if (tensor.size() == 0) return Evidence::none;
   bool says_little = is_constant(tensor);
@@ -94,7 +134,7 @@ class Tally {
     // Against all zeros there is no relative error, so the absolute one stands in.
     const double scale = energy_ > 0 ? energy_ : std::max(floats_, 1.0);
     const double error = std::sqrt(error_ / scale);
-    return {std::isfinite(error) ? std::max(error, worst_mask_) : 1, different_, worst_element_,
+    return {std::isfinite(error) ? std::max(error, worst_apart_) : 1, different_, worst_element_,
             std::sqrt(energy_ / std::max(floats_, 1.0))};
   }
 
@@ -106,15 +146,21 @@ class Tally {
                          shape_text(reference.shape()));
     }
     evidence_ = std::max(evidence_, evidence_in(reference));
-    if (is_floating(reference.dtype())) return add_floats(Floats(reference), Floats(answer));
+    if (is_floating(reference.dtype()))
+      return add_floats(reference.shape(), Floats(reference), Floats(answer));
     for (std::size_t i = 0; i < reference.size(); ++i) {
       different_ += is_same_element(reference, answer, i) ? 0U : 1U;
     }
     return {};
   }
 
-  std::string add_floats(const Floats& reference, const Floats& answer) {
+  std::string add_floats(const Shape& shape, const Floats& reference, const Floats& answer) {
     const double typical = typical_size(reference);
+    if (typical > 1) {
+      const auto [whole, element] = in_small_slices(shape, reference, answer, typical);
+      worst_apart_ = std::max(worst_apart_, whole / slice_multiple);
+      worst_element_ = std::max(worst_element_, element);
+    }
     for (std::size_t i = 0; i < reference.size(); ++i) {
       const double expected = reference[i];
       const double given = answer[i];
@@ -125,7 +171,7 @@ class Tally {
       const double difference = std::abs(given - expected);
       floats_ += 1;
       if (std::abs(expected) >= least_mask) {
-        worst_mask_ = std::max(worst_mask_, difference / std::abs(expected));
+        worst_apart_ = std::max(worst_apart_, difference / std::abs(expected));
         continue;
       }
       worst_element_ = std::max(worst_element_, difference / (std::abs(expected) + typical));
@@ -137,7 +183,8 @@ class Tally {
 
   Evidence evidence_ = Evidence::none;
   double worst_element_ = 0;
-  double worst_mask_ = 0;
+  /// Of what the norm would hide: mask values and small slices.
+  double worst_apart_ = 0;
   double error_ = 0;
   double energy_ = 0;
   double floats_ = 0;

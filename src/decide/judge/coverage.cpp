@@ -95,11 +95,11 @@ std::optional<std::uint64_t> steering_value(const Model& model, const Value& val
   return hash;
 }
 
-bool is_blank(const Inputs& inputs) {
+const Tensor* blank_input(const Inputs& inputs) {
   const Tensor* largest = nullptr;
   bool is_flat = false;
   for (const Input& input : inputs) {
-    if (input.value.kind() != ValueKind::tensor || input.value.tensor().on_device()) return false;
+    if (input.value.kind() != ValueKind::tensor || input.value.tensor().on_device()) return nullptr;
     const Tensor& tensor = input.value.tensor();
     if (largest != nullptr && tensor.size() < largest->size()) continue;
     // A mask of ones is as large as the tokens beside it.
@@ -107,7 +107,7 @@ bool is_blank(const Inputs& inputs) {
         (is_flat || largest == nullptr || tensor.size() > largest->size()) && is_constant(tensor);
     largest = &tensor;
   }
-  return is_flat && largest->size() >= fewest_blank_elements;
+  return is_flat && largest->size() >= fewest_blank_elements ? largest : nullptr;
 }
 
 void Range::include(const Range& other) {

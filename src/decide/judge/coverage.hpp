@@ -114,7 +114,8 @@ class Coverage {
 /// Beyond this many values, an input is a counter rather than a switch.
 inline constexpr std::size_t most_steering_values = 16;
 
-/// Whether its largest input is constant, as in a warm-up with zeros, which shows few faults.
-[[nodiscard]] bool is_blank(const Inputs& inputs);
+/// Its largest input if that is constant, as in a warm-up with zeros, which shows few faults.
+[[nodiscard]] const Tensor* blank_input(const Inputs& inputs);
+[[nodiscard]] inline bool is_blank(const Inputs& inputs) { return blank_input(inputs) != nullptr; }
 
 }  // namespace ortwise::decide

@@ -44,18 +44,19 @@ std::size_t on_cpu(Document& model, const PassContext& context) {
   Graph& graph = model.main();
   std::size_t changes = 0;
   for (const auto& [output, text] : context.parameters) {
+    const std::vector<std::string> types = split(text, ' ');
+    const auto is_type = [](const std::string& type) { return read_edge("", type).has_value(); };
+    if (!std::ranges::all_of(types, is_type)) throw bad_types(output, text);
     const auto place = cuts.producer(output);
     if (!place) continue;
     const Cuts::Step& step = cuts.nodes()[*place];
     const Cuts::Names names = cuts.edges_of(step);
-    const std::vector<std::string> types = split(text, ' ');
     if (types.size() != names.size()) throw bad_types(output, text);
     std::vector<Cuts::Edge> inputs;
     std::vector<Cuts::Edge> outputs;
     for (std::size_t i = 0; i < names.size(); ++i) {
-      const auto edge = read_edge(names[i], types[i]);
-      if (!edge) throw bad_types(output, text);
-      (cuts.producer(names[i]) == place ? outputs : inputs).push_back(*edge);
+      (cuts.producer(names[i]) == place ? outputs : inputs)
+          .push_back(read_edge(names[i], types[i]).value());
     }
     // An earlier pass may have replaced it.
     const auto is_gone = [&](std::string_view name) { return graph.find(name) == nullptr; };
