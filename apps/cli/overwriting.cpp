@@ -7,6 +7,8 @@
 #include "cli/inputs.hpp"
 #include "decide/choice/request.hpp"
 #include "decide/plans/files.hpp"
+#include "machine/providers/options.hpp"
+#include "machine/runtime/registry.hpp"
 #include "model/companions.hpp"
 #include "support/base/text.hpp"
 
@@ -69,10 +71,29 @@ class Output {
     }
   }
 
-  // No command writes a model, so the name of one is a slip.
+  // Any option may name a file, such as a backend or a calibration table.
+  void expect_not_named_in(const decide::Request& request) const {
+    for (const auto& file : request.settings.custom_op_libraries) {
+      expect_not(file, "a custom-op library");
+    }
+    for (const auto& [key, value] : request.settings.entries) expect_not(value, "named by " + key);
+    for (const auto* list : {&request.list, &request.weak_options, &request.strong_options}) {
+      for (const Provider& provider : *list) {
+        for (const auto& [key, value] : providers::ort_options(provider)) {
+          expect_not(value, "named by " + key);
+        }
+      }
+    }
+  }
+
+  // No command writes a model or a library, so the name of one is a slip.
   void expect_writable() const {
     const std::string ending = lower(file_.extension().string());
     if (exists() && (ending == ".onnx" || ending == ".ort")) refuse("a model");
+    const bool is_library = ending == ".so" || ending == ".dll" || ending == ".dylib" ||
+                            contains(file_.filename().string(), ".so.");
+    if (exists() && is_library) refuse("a library");
+    if (exists()) expect_not(runtime::added_list(), "the list of added runtimes");
     os::AtomicFile never_committed(file_);
     never_committed.write("x");
   }
@@ -102,10 +123,9 @@ void expect_safe_output(const os::Path& output, const ModelFlags& flags, const M
     target.expect_not_a_sample_in(file);
   }
   target.expect_not(flags.config, "the config file");
+  target.expect_not(flags.recipe, "the recipe");
   target.expect_not(flags.runtime, "the runtime");
-  for (const auto& file : decide::make_request(flags.options()).settings.custom_op_libraries) {
-    target.expect_not(file, "a custom-op library");
-  }
+  target.expect_not_named_in(decide::make_request(flags.options()));
   if (plans::any_saved()) {
     target.expect_not_planned(plans::saved_for(model.fingerprint(), model.impl().file.string()));
   }

@@ -9,7 +9,7 @@ from onnx import numpy_helper
 from support import save_model
 
 GRAPH = "g (float[n] x) => (float[n] y) { y = Mul(x, w) }"
-READS = ("--config", "config.json", "--input", "x=x.npy")
+READS = ("--config", "config.json", "--recipe", "recipe.json", "--input", "x=x.npy")
 COMMANDS = {
     "run": ("run", "model", *READS, "--output"),
     "vocode": ("vocode", "model", "codes.npy", *READS, "--output"),
@@ -20,6 +20,7 @@ SHARED = {
     "model.data": "external data of the model",
     "model.metadata.json": "the metadata file of the model",
     "config.json": "the config file",
+    "recipe.json": "the recipe",
     "x.npy": "an input",
 }
 CASES = [
@@ -41,7 +42,7 @@ def folder(tmp_path):
         proto.graph.initializer.append(numpy_helper.from_array(np.float32([2]), "w"))
         outside = {"location": f"{name}.data", "size_threshold": 0}
         onnx.save(proto, tmp_path / name, save_as_external_data=True, **outside)
-    for name in "config.json", "model.metadata.json":
+    for name in "config.json", "recipe.json", "model.metadata.json":
         (tmp_path / name).write_text("{}")
     for name in "x.npy", "codes.npy":
         np.save(tmp_path / name, x)
@@ -66,6 +67,20 @@ def test_what_is_read_is_refused_before_any_work(ortwise, folder, command, victi
     for spelling in spellings:
         assert ortwise.error(*COMMANDS[command], spelling, status=2)["cause"] == f"it is {what}"
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "victim", "what"),
+    [
+        (("--option", "qnn.backend_path=backend"), "backend", "named by backend_path"),
+        (("--session-option", "my.table=table"), "table", "named by my.table"),
+        ((), "libonnxruntime.so.1", "a library"),
+    ],
+)
+def test_what_a_runtime_may_read_is_refused(ortwise, folder, flags, victim, what):
+    (folder / victim).write_text("old")
+    error = ortwise.error("tune", "model", *flags, "--report", victim, status=2)
+    assert (error["cause"], (folder / victim).read_text()) == (f"it is {what}", "old")
 
 
 def test_an_earlier_output_is_replaced(ortwise, folder):
