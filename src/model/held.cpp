@@ -64,6 +64,14 @@ std::shared_ptr<const Model::Impl> HeldModel::restore() const {
   bool has_data = true;
   for (std::size_t i = first_data; has_data && i < files_.size(); ++i) {
     has_data = restamp(model.files[i], hashes_[i], cache_);
+    // The application may have decrypted the file, and removed it so that no copy stays.
+    if (!has_data && !may_be_stored(opened_)) {
+      throw Error(ErrorCode::bad_model, fmt::format("cannot load {} again", model.display_name),
+                  files_[i].path().string() +
+                      " is gone or has changed, and its weights may not be copied to a disk",
+                  "leave that file as it is while the session lives, or allow a copy with "
+                  "CacheWeights::yes (cache_weights=True in Python)");
+    }
   }
   if (!has_data) {
     model.data_folder = restored->folder.emplace().path();

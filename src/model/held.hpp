@@ -23,7 +23,8 @@ class HeldModel {
   [[nodiscard]] const Model& opened() const { return opened_; }
 
   /// The same graph and weights, fit to be loaded now. Throws bad_model if a file was written to in
-  /// place, and io if lost external data cannot be written to a temporary folder.
+  /// place. Lost external data goes to a temporary folder: throws bad_model if the weights may not
+  /// be stored, and io if they cannot.
   [[nodiscard]] Model loadable() const;
 
   /// Gives that to `action`, and does so again if it fails because the files changed meanwhile.

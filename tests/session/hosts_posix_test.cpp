@@ -186,6 +186,27 @@ TEST_F(Hosts, ASessionHoldsItsModel) {
   }
 }
 
+TEST_F(Hosts, LostDataOfAModelFromBytesIsCopiedOnlyIfAllowed) {
+  options = {.fallback = {"onednn", "cpu"}, .verify = false, .cache = false};
+  const Path temporary = scratch() / "temporary";
+  create_directory(temporary);
+  os::set_variable("TMPDIR", temporary);
+  for (const CacheWeights allowed : {CacheWeights::no, CacheWeights::yes}) {
+    const os::MappedFile graph(scaling(2, "weights").save());
+    const Session session = Session::open(
+        Model::from_bytes({graph.bytes().begin(), graph.bytes().end()}, scratch(), allowed),
+        options);
+    remove(scratch() / "weights");
+    if (allowed == CacheWeights::yes) {
+      EXPECT_EQ(factor_of(session, 7), 2);
+    } else {
+      EXPECT_THAT(error_of([&] { factor_of(session, 7); }).cause(), HasSubstr("may not be copied"));
+      EXPECT_TRUE(is_empty(temporary));
+    }
+    EXPECT_EQ(factor_of(session), 2);
+  }
+}
+
 TEST_F(Hosts, AFallBackNeverServesAnotherModel) {
   options.verify = false;
   for (const std::string& other : {scaling(3).text(), std::string("short")}) {
