@@ -21,6 +21,7 @@
 #include "forking.hpp"
 #include "scaling.hpp"
 #include "support/os/system.hpp"
+#include "support/store/folders.hpp"
 
 namespace ortwise::test {
 namespace {
@@ -156,6 +157,38 @@ TEST_F(Hosts, SessionsThatLiveAtOnceCompileOnceAndShareNoFolder) {
   }
   EXPECT_EQ(folders(), before);
   EXPECT_EQ(fake.calls("Compile").size(), 1);
+}
+
+TEST_F(Hosts, ACompileCacheThatWasDamagedWhileOpenIsMadeAgain) {
+  const Path file = scaling(2).save();
+  {
+    const Session session = Session::open(file, {.providers = {"tensorrt"}});
+    for (const auto& entry : std::filesystem::directory_iterator(scratch() / "cache/compiled")) {
+      if (exists(entry / Path("parts/engine"))) rewrite(entry / Path("parts/engine"), "damaged");
+    }
+  }
+  EXPECT_EQ(factor_of(Session::open(file, {.providers = {"tensorrt"}})), 2);
+  EXPECT_EQ(fake.calls("Compile").size(), 2);
+}
+
+TEST(Lease, KeepsARewriteOnlyIfACallMayHaveMadeIt) {
+  const store::Cache cache;
+  for (const auto age : {0s, 60s}) {
+    const std::string key = std::to_string(age.count());
+    Path file;
+    {
+      store::Lease lease(cache, store::compiled_models, key, 100);
+      file = write_file(lease.folder() / "engine", "for one shape");
+      lease.keep();
+      rewrite(file, "for several shapes");
+      last_write_time(file, std::filesystem::file_time_type::clock::now() - age);
+      lease.keep_after_call(30'000);
+      write_file(lease.folder() / "timings", "written on release");
+      lease.keep();
+    }
+    const store::Lease next(cache, store::compiled_models, key, 100);
+    EXPECT_EQ(exists(file), age == 0s);
+  }
 }
 
 TEST_F(Hosts, ASessionHoldsItsModel) {

@@ -87,6 +87,22 @@ void seal(const os::Path& folder, const std::function<bool(const os::Path&)>& wa
 
 bool has_seal(const os::Path& folder) { return os::stamp(folder / seal_name).has_value(); }
 
+bool changed_before(const os::Path& folder, fs::file_time_type time) {
+  using namespace std::chrono_literals;
+  const Json files = seal_if_any(folder);
+  for (const auto& [name, sealed] : files.items()) {
+    const os::Path file = folder / name;
+    if (sealed.at("state") == size_and_time(file)) continue;
+    std::error_code error;
+    const auto written = fs::last_write_time(file, error);
+    if (error) return true;
+    // File times advance in clock ticks, or in whole seconds on old file systems.
+    const auto tick = written.time_since_epoch() % 1s == 0s ? 2000ms : 20ms;
+    if (written + tick < time && sealed.at("hash") != hash_file(file)) return true;
+  }
+  return false;
+}
+
 std::optional<std::string> damage_in(const os::Path& folder, Check check) {
   try {
     const Json files = read_record(folder / seal_name);

@@ -18,6 +18,9 @@ void seal(const os::Path& folder, const std::function<bool(const os::Path&)>& wa
 
 [[nodiscard]] bool has_seal(const os::Path& folder);
 
+/// Whether a sealed file is gone, or got other content before `time`. Throws io.
+[[nodiscard]] bool changed_before(const os::Path& folder, std::filesystem::file_time_type time);
+
 enum class Check {
   /// Reads every byte, and allows no file besides.
   full,

@@ -118,18 +118,23 @@ Lease::~Lease() {
   if (is_copy_) remove_entry(folder_);
 }
 
-void Lease::keep() {
+void Lease::keep() { keep_since(loaded_.exchange(true) ? Time::max() : taken_); }
+
+void Lease::keep_since(Time start) {
   if (folder_.empty() || is_copy_ || is_full(folder_)) return;
   const std::scoped_lock lock(keeping_);
   try {
-    seal(folder_);
+    // The old seal then stays, and makes the next lease start afresh.
+    if (!changed_before(folder_, start)) seal(folder_);
   } catch (const std::exception& error) {
     log(LogLevel::info, error.what());
   }
 }
 
 void Lease::keep_after_call(double ms) {
-  if (!called_.exchange(true) || ms > least_compile_ms) keep();
+  if (called_.exchange(true) && ms <= least_compile_ms) return;
+  const std::chrono::duration<double, std::milli> length(ms);
+  keep_since(Time::clock::now() - std::chrono::ceil<Time::duration>(length));
 }
 
 void discard(const Cache& cache, std::string_view kind, std::string_view key) {

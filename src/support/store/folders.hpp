@@ -50,18 +50,25 @@ class Lease {
 
   /// Empty if none can be had.
   [[nodiscard]] const os::Path& folder() const { return folder_; }
-  /// Checksums what the provider has written so far. Thread-safe.
+  /// Checksums what the provider has written so far; call it after the load and after the release.
+  /// A file that was kept before may have changed only during the load or a call, since at any
+  /// other time the writer may be somebody else. Thread-safe.
   void keep();
   /// The same, if a call of that length may have compiled. Many applications never close.
   void keep_after_call(double ms);
 
  private:
+  using Time = std::filesystem::file_time_type;
+
+  void keep_since(Time start);
   void take_copy(const os::Path& entry, const Cache& cache, std::string_view kind);
 
   os::Path folder_;
   bool is_copy_ = false;
   std::optional<os::FileLock> lock_;
   std::mutex keeping_;
+  Time taken_ = Time::clock::now();
+  std::atomic<bool> loaded_ = false;
   std::atomic<bool> called_ = false;
 };
 
