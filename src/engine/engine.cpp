@@ -33,8 +33,21 @@ constexpr unsigned never = std::numeric_limits<unsigned>::max();
 std::atomic<unsigned> accelerators_started = never;
 
 std::string load_remedy(const std::string& cause) {
-  if (contains(cause, "is not a registered function/op")) {
+  // The runtime imports each domain that it knows, its own or a library's, for a model that does
+  // not.
+  if (contains(cause, "is not a registered function/op") ||
+      contains(cause, "No opset import for domain")) {
     return "name the library with that operator in the session's custom_op_libraries";
+  }
+  if (const auto at = cause.find("Failed to construct locale"); at != std::string::npos) {
+    // The message goes on "with name:en_US.UTF-8:", and a node may ask for any other.
+    const auto parts = split(cause.substr(at), ':');
+    const std::string name = parts.size() > 1 ? parts[1] : "en_US.UTF-8";
+    return fmt::format(
+        "install the locale {0} (on Debian or Ubuntu: apt install locales, then localedef -i {1} "
+        "-f UTF-8 {0}), or set the StringNormalizer node's locale attribute to one that "
+        "'locale -a' lists, such as C.UTF-8",
+        name, name.substr(0, name.find('.')));
   }
   if (contains(cause, "IR version") || contains(lower(cause), "opset")) {
     return "get a newer runtime with 'ortwise runtimes install cpu', or export for an older opset";
