@@ -1,8 +1,10 @@
 #include "engine/loading.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "model/model.hpp"
+#include "support/base/text.hpp"
 #include "support/os/system.hpp"
 
 namespace ortwise::engine {
@@ -16,6 +18,13 @@ bool goes_as_bytes(const Model::Impl& source) {
                                                             [](char c) { return (c & 0x80) != 0; });
 }
 
+bool has_subgraphs(const Model& model) {
+  return std::ranges::any_of(model.info().operators, [](const auto& entry) {
+    constexpr std::array owners{"If", "Loop", "Scan", "SequenceMap", "Search", "Sampling"};
+    return std::ranges::any_of(owners, [&](const char* op) { return contains(entry.first, op); });
+  });
+}
+
 // ONNX Runtime cannot find the data of a model from bytes before 1.21, and 1.24.1 refuses the
 // links of a Hugging Face cache. Handing it the mapped files works on every release.
 std::vector<os::MappedFile> supply_external_data(const runtime::Runtime& runtime,
@@ -26,7 +35,10 @@ std::vector<os::MappedFile> supply_external_data(const runtime::Runtime& runtime
   const bool from_bytes = goes_as_bytes(model.impl());
   const bool refuses_links = runtime.version() == "1.24.0" || runtime.version() == "1.24.1";
   if (locations.empty()) return {};
-  if (!from_bytes && !(refuses_links && std::ranges::any_of(locations, is_link))) return {};
+  if (!from_bytes && !copies_external_data(model) &&
+      !(refuses_links && std::ranges::any_of(locations, is_link))) {
+    return {};
+  }
 
   std::vector<os::MappedFile> files;
   for (const os::Path location : locations) {
@@ -45,6 +57,17 @@ std::vector<os::MappedFile> supply_external_data(const runtime::Runtime& runtime
 }
 
 }  // namespace
+
+bool copies_external_data(const Model& model) {
+  // A subgraph's weights are mapped from their files even when those are handed over.
+  if (has_subgraphs(model)) return false;
+  // Some exporters write a file for each tensor. Watching them all would slow a small model's
+  // calls, while a large one hardly notices, and is dear to copy.
+  constexpr std::size_t many_files = 16;
+  constexpr std::uint64_t most_copied = std::uint64_t{512} << 20U;
+  return model.impl().file.empty() || (model.info().external_data.size() > many_files &&
+                                       model.impl().total_bytes <= most_copied);
+}
 
 OwnedSession load_model(runtime::Runtime& runtime, const Model& model, OrtSessionOptions* options) {
   const OrtApi& api = runtime.api();

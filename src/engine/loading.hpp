@@ -13,6 +13,9 @@ namespace ortwise::engine {
 
 using OwnedSession = runtime::Owned<OrtSession>;
 
+/// Whether a session from `load_model` has its own copy of all external data, and maps none.
+[[nodiscard]] bool copies_external_data(const Model& model);
+
 [[nodiscard]] OwnedSession load_model(runtime::Runtime& runtime, const Model& model,
                                       OrtSessionOptions* options);
 

@@ -7,6 +7,7 @@
 
 #include <ortwise/error.hpp>
 
+#include "engine/loading.hpp"
 #include "model/model.hpp"
 #include "support/base/hash.hpp"
 #include "support/os/file_state.hpp"
@@ -14,15 +15,15 @@
 namespace ortwise::engine {
 namespace {
 
-// Some exporters write a file for each tensor, and each one watched takes a descriptor.
-constexpr std::size_t most_watched = 16;
+// Some exporters write a file for each tensor, so the smaller ones are watched by name.
+constexpr std::size_t most_descriptors = 16;
 
 }  // namespace
 
 class MappedWeights::File {
  public:
-  File(const os::Path& path, std::string hash)
-      : held_(path, os::HeldFile::Watched::yes), hash_(std::move(hash)) {
+  File(const os::Path& path, std::string hash, os::HeldFile::Watched watched)
+      : held_(path, watched), hash_(std::move(hash)) {
     const auto state = held_.state().value_or(os::HeldFile::State{});
     size_ = state.size;
     good_time_ = state.modified;
@@ -50,15 +51,15 @@ class MappedWeights::File {
 };
 
 MappedWeights::MappedWeights(const Model& model, const store::Cache& cache) {
-  // The data of a model from bytes is copied.
-  if (model.impl().file.empty()) return;
+  if (copies_external_data(model)) return;
   const auto& files = model.impl().files;
-  std::vector<std::size_t> data(files.size() - 1);
-  std::iota(data.begin(), data.end(), 1);
+  std::vector<std::size_t> data(model.info().external_data.size());
+  if (data.empty()) return;
+  std::iota(data.begin(), data.end(), files.size() - data.size());
   std::ranges::sort(data, std::greater(), [&](std::size_t i) { return files[i].stamp.size; });
-  data.resize(std::min(data.size(), most_watched));
   try {
-    for (const std::size_t i : data) add(files[i].path, model::file_hashes(model, cache)[i]);
+    const auto hashes = model::file_hashes(model, cache);
+    for (const std::size_t i : data) add(files[i].path, hashes[i]);
   } catch (const Error& error) {
     model::expect_unchanged(model);
     throw Error(ErrorCode::bad_model, error.message(), error.cause(), error.remedy());
@@ -66,7 +67,9 @@ MappedWeights::MappedWeights(const Model& model, const store::Cache& cache) {
 }
 
 void MappedWeights::add(const os::Path& file, std::string hash) {
-  files_.push_back(std::make_shared<File>(file, std::move(hash)));
+  using enum os::HeldFile::Watched;
+  const auto watched = files_.size() < most_descriptors ? yes : no;
+  files_.push_back(std::make_shared<File>(file, std::move(hash), watched));
 }
 
 void MappedWeights::check() const {

@@ -162,3 +162,46 @@ def test_a_model_too_new_for_the_runtime_names_the_release_it_needs(ortwise):
     error = ortwise.use("oldest").error("run", path, status=2)
     assert "opset 21" in error["cause"] and "1.23" in error["remedy"]
     assert ortwise.use("cpu").json("run", path)["provider"] == "cpu"
+
+
+def remedies(ortwise, path):
+    """What `run` and the doctor advise, which must agree."""
+    remedy = ortwise.error("run", path, status=2)["remedy"]
+    with ortwise.start("doctor", path, "--json") as doctor:
+        findings = json.loads(doctor.communicate()[0])["findings"]
+    assert [f["remedy"] for f in findings if f["code"] == "model-fails-on-cpu"] == [remedy]
+    return remedy
+
+
+@pytest.mark.parametrize("runtime", ["cpu", "oldest"])
+def test_a_missing_locale_has_a_remedy_that_works(ortwise, runtime):
+    def normaliser(locale):
+        node = f'StringNormalizer<case_change_action = "LOWER", locale = "{locale}">'
+        graph = f"g (string[2] x) => (string[n] y) {{ y = {node}(x) }}"
+        return save_model(ortwise.folder / "m.onnx", graph)
+
+    remedy = remedies(ortwise.use(runtime), normaliser("xx_YY.UTF-8"))
+    assert "localedef -i xx_YY -f UTF-8 xx_YY.UTF-8" in remedy and "C.UTF-8" in remedy
+    ortwise("run", normaliser("C.UTF-8"))
+
+
+@pytest.mark.parametrize("runtime", ["cpu", "oldest"])
+def test_an_undeclared_domain_needs_its_library_and_no_newer_runtime(ortwise, runtime):
+    graph = "g (float[2] x) => (float[2] y) { y = acme.Twice(x) }"
+    path = save_model(ortwise.folder / "m.onnx", graph)
+    assert "custom_op_libraries" in remedies(ortwise.use(runtime), path)
+    # A domain that the runtime knows needs no import.
+    ortwise("run", save_model(path, graph.replace("acme.Twice", "com.microsoft.Gelu")))
+
+
+@pytest.mark.parametrize("runtime", ["cpu", "oldest", "openvino"])
+def test_a_file_for_each_weight(ortwise, runtime):
+    names = [f"w{i}" for i in range(20)]
+    graph = f"g (float[1,64] x) => (float[64,64] y) {{ y = Sum(x, {', '.join(names)}) }}"
+    proto = onnx.load(path := save_model(ortwise.folder / "m.onnx", graph))
+    proto.graph.initializer.extend(onnx.numpy_helper.from_array(WEIGHTS, name) for name in names)
+    onnx.save(proto, path, save_as_external_data=True, all_tensors_to_one_file=False)
+    provider = "openvino" if runtime == "openvino" else "cpu"
+    for _cold_then_warm in range(2):
+        _, outputs = ortwise.use(runtime).run(path, {"x": X}, "--provider", provider)
+        assert relative_error(outputs["y"], X + 20 * WEIGHTS) < 1e-2

@@ -356,5 +356,33 @@ TEST(Replacing, WeightsInUseAreSafeOrRefused) {
   }
 }
 
+TEST(Replacing, TheSmallestOfManyWeightFilesIsSafeOrRefused) {
+  for (const bool has_subgraph : {false, true}) {
+    Graph graph = scaling(2, "weights");
+    for (int i = 0; i < 20; ++i) {
+      const std::string name = "larger" + std::to_string(i);
+      const std::int64_t rows = 2 + i;
+      graph
+          .external_initializer(name, Tensor::zeros(DType::float32, {rows, 1, scaling_width}), name)
+          .node("Add", {"x", name}, {name + "_sum"})
+          .output(name + "_sum", DType::float32, {rows, "n", scaling_width});
+    }
+    if (has_subgraph) {
+      const Graph branch = Graph().node("Neg", {"x"}, {"minus"}).output("minus", DType::float32);
+      graph.initializer("flag", Tensor::zeros(DType::boolean, {}))
+          .node("If", {"flag"}, {"z"}, {{"then_branch", branch}, {"else_branch", branch}})
+          .output("z", DType::float32, {"n", scaling_width});
+    }
+    const Session session = Session::open(graph.save(), {.providers = {"cpu"}, .cache = false});
+    std::this_thread::sleep_for(20ms);
+    rewrite(scratch() / "weights", std::string(file_size(scratch() / "weights"), '\0'));
+    if (has_subgraph) {
+      EXPECT_THAT(error_of([&] { factor_of(session); }).cause(), HasSubstr("while in use"));
+    } else {
+      EXPECT_EQ(factor_of(session), 2);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace ortwise::test
