@@ -21,10 +21,12 @@ void choose_graph(const runtime::Runtime& runtime, OrtRunOptions* options, const
   runtime.check(runtime.api().AddRunConfigEntry(options, "gpu_graph_id", id.c_str()));
 }
 
-// Such as the shape of a Reshape. Releases before 1.23 cannot tell.
-bool reads_an_input_on_host(const Engine& engine, const OrtMemoryInfo* device) {
+// Such as the shape of a Reshape. Releases before 1.23 cannot tell, and no type rules it out: a
+// Resize reads its float scales there.
+bool may_read_an_input_on_host(const Engine& engine, const OrtMemoryInfo* device) {
   const runtime::Runtime& runtime = engine.runtime();
-  if (runtime.api_version() < 23) return false;
+  if (runtime.api_version() < 23)
+    return !engine.model().info().inputs.empty() || !engine.model().impl().defaulted_inputs.empty();
   const OrtApi& api = runtime.api();
   const auto is_host = [&](const OrtMemoryInfo* memory) {
     OrtMemoryInfoDeviceType type = OrtMemoryInfoDeviceType_CPU;
@@ -47,10 +49,10 @@ bool DeviceLink::replays_faithfully() {
   const Model& model = engine_.model();
   const auto is_echo = [&](const ValueInfo& output) { return is_an_input(model, output); };
   faithful_ = std::ranges::none_of(model.info().outputs, is_echo) &&
-              !reads_an_input_on_host(engine_, memory());
+              !may_read_an_input_on_host(engine_, memory());
   if (!*faithful_) {
-    log(LogLevel::info,
-        model.impl().display_name + " runs without graph capture, as an input is used on the host");
+    log(LogLevel::info, model.impl().display_name +
+                            " runs without graph capture, as an input may be used on the host");
   }
   return *faithful_;
 }

@@ -438,6 +438,19 @@ TEST(CudaGraphs, EachShapeHasFixedBuffers) {
   EXPECT_THAT(log.lines, IsEmpty());
 }
 
+TEST(CudaGraphs, AreNotReplayedWhereTheRuntimeCannotSayWhichInputsTheHostReads) {
+  const FakeRuntime fake(R"({"version": "1.22.0", "providers": ["CUDAExecutionProvider"]})");
+  const CapturedLog log(LogLevel::info);
+  const Session session = open(doubler(), {.providers = {CudaOptions{.enable_cuda_graph = true}},
+                                           .runtime = {.path = fake.path()}});
+  expect_replays_to_be_right(session);
+  const std::size_t before = fake.calls("Run").size();
+  session.run({{"x", floats({1, 2})}});
+  // A replay would also copy in and out.
+  EXPECT_EQ(fake.calls("Run").size(), before + 1);
+  EXPECT_THAT(log.lines, testing::Contains(HasSubstr("without graph capture")));
+}
+
 // On software Vulkan, as the wheel and as the plugin.
 class WebGpu : public testing::TestWithParam<const char*> {
  protected:
