@@ -9,6 +9,7 @@
 #include "machine/hardware/family.hpp"
 #include "machine/hardware/sysfs.hpp"
 #include "support/base/text.hpp"
+#include "support/os/installed_drivers.hpp"
 #include "support/os/system.hpp"
 
 namespace ortwise::hardware {
@@ -142,6 +143,16 @@ std::string driver_version(const Device& device, const Root& root) {
   const os::Path module = os::Path("sys/module") / lower(device.driver);
   std::string version = root.text(module / "version");
   if (version.empty()) version = root.text(module / "srcversion");
+  if (root.is_live()) {
+    std::vector<std::string> own;
+    std::vector<std::string> all;
+    for (const auto& [name, installed] : os::installed_drivers()) {
+      if (name == device.name) own.push_back(installed);
+      all.push_back(installed);
+    }
+    // DXGI may name a device otherwise than its driver does.
+    version += join(own.empty() ? all : own);
+  }
   // A driver that ships with the system may have no version but the kernel's.
   return device.driver + ' ' + (version.empty() ? os::kernel_version() : version);
 }
@@ -156,6 +167,10 @@ std::string driver_identity(const Root& root) {
   }
   for (const char* file : {"proc/driver/nvidia/version", "etc/nv_tegra_release"}) {
     lines.push_back(root.text(file));
+  }
+  if (root.is_live()) {
+    for (const auto& [name, version] : os::installed_drivers())
+      lines.push_back(name + ' ' + version);
   }
   // Windows names each driver's folder after a hash of its contents.
   lines.push_back(join(root.names("usr/lib/wsl/drivers")));
