@@ -28,7 +28,9 @@ ScratchFolder::ScratchFolder(const Path& parent) {
       fail("create", folder, error ? error.value() : EEXIST);
     claimed = claim(folder);
   }
-  path_ = {new Path(folder), [claimed](const Path* own) {
+  path_ = {new Path(folder), [claimed = std::move(claimed)](const Path* own) mutable {
+             // On Windows, the claim keeps us from removing the folder too.
+             claimed.reset();
              remove_quietly(*own);
              delete own;
            }};
