@@ -10,7 +10,9 @@
 #include "cli/overwriting.hpp"
 #include "decide/plans/exported.hpp"
 #include "decide/plans/files.hpp"
+#include "support/base/hash.hpp"
 #include "support/base/text.hpp"
+#include "support/store/upkeep.hpp"
 
 namespace ortwise::cli {
 namespace {
@@ -133,21 +135,51 @@ int export_to(Flags flags) {
   return show(list, print_summary);
 }
 
+// Its answers were checked on another machine, so they are checked once more on this one.
+plans::Plan on_probation(plans::Plan plan) {
+  const auto put_on_probation = [](plans::Entry& entry) {
+    entry.verdict.checks_left = std::max(entry.verdict.checks_left, 1);
+  };
+  put_on_probation(plan.general);
+  std::ranges::for_each(plan.hot, put_on_probation);
+  return plan;
+}
+
+// As an export, which can be imported again. It is named by its content, so that a later import
+// never takes the place of an earlier copy.
+os::Path set_aside(const PlanFile& item) {
+  const os::Path folder = store::data_folder() / "replaced-plans";
+  store::make_folder(folder);
+  const std::string text = dump_json(plans_json({item}), 2) + '\n';
+  os::Path path = folder / fmt::format("{}.{}.json", item.plan->id(), hash_text(text).substr(0, 8));
+  os::AtomicFile file(path);
+  file.write(text);
+  file.commit();
+  return path;
+}
+
+void keep_imported(const plans::Plan& plan) {
+  plans::expect_folder_writable();
+  std::vector<os::Path> copies;
+  for (const PlanFile& old : plans::saved_for(plan.model_fingerprint, {})) {
+    if (!old.plan || old.plan->id() != plan.id()) continue;
+    if (plans::plan_json(on_probation(*old.plan)) == plans::plan_json(plan)) continue;
+    copies.push_back(set_aside(old));
+  }
+  plans::save(plan);
+  for (const os::Path& copy : copies) {
+    print_notice(
+        fmt::format("replaced plan {}; to get it back, import {}", plan.id(), copy.string()));
+  }
+}
+
 int import_from(const std::string& file) {
   // All are read before any is kept.
   std::vector<PlanFile> list;
   for (plans::Plan& plan : plans::read_exported(os::read_file(file), file)) {
-    list.push_back({file, std::move(plan)});
+    list.push_back({file, on_probation(std::move(plan))});
   }
-  for (PlanFile& item : list) {
-    // Its answers were checked on another machine, so they are checked once more on this one.
-    const auto put_on_probation = [](plans::Entry& entry) {
-      entry.verdict.checks_left = std::max(entry.verdict.checks_left, 1);
-    };
-    put_on_probation(item.plan->general);
-    std::ranges::for_each(item.plan->hot, put_on_probation);
-    plans::save(*item.plan);
-  }
+  for (const PlanFile& item : list) keep_imported(*item.plan);
   return show(list, print_summary);
 }
 

@@ -447,3 +447,21 @@ def test_what_was_held_and_changes_the_model_must_be_given_again(ortwise, settin
     ortwise("tune", path, *HELD, "--session-option", setting)
     assert ortwise.json("run", path, "--session-option", setting)["source"] == "plan"
     assert "must be given again" in why_no_plan(ortwise)
+
+
+def test_an_import_keeps_the_plan_that_it_replaces(ortwise):
+    save_model(ortwise.folder / "m.onnx", "g (float[4] x) => (float[4] y) { y = Relu(x) }")
+    ortwise("tune", "m.onnx", "--provider", "cpu", "--budget", 0.1)
+    export = ortwise.json("plans", "export")
+    own = export["plans"][0]["tuned_at"]
+
+    def import_dated(date):
+        export["plans"][0]["tuned_at"] = date
+        (ortwise.folder / "other.json").write_text(json.dumps(export))
+        return ortwise("plans", "import", "other.json").stderr
+
+    assert "replaced" not in import_dated(own)
+    copy = import_dated("2020-01-01T00:00:00Z").split("to get it back, import ")[1].strip()
+    assert "replaced plan" in import_dated("2021-01-01T00:00:00Z")
+    ortwise("plans", "import", copy)
+    assert [plan["tuned_at"] for plan in ortwise.json("plans")["plans"]] == [own]
