@@ -227,12 +227,23 @@ TEST(Wav, StreamsClippedSamplesAndAppearsOnCommit) {
   const Path file = scratch() / "a.wav";
   formats::WavWriter writer(file, 24000);
   writer.write(std::vector{0.25F, -7.F});
-  writer.write(std::vector{INFINITY, NAN});
+  writer.write(std::vector{1.5F, 0.F});
   EXPECT_FALSE(exists(file));
   writer.commit();
   EXPECT_EQ(os::read_file(file),
             "RIFF\x2C\0\0\0WAVEfmt \x10\0\0\0\1\0\1\0\xC0\x5D\0\0\x80\xBB\0\0\2\0\x10\0"
             "data\x08\0\0\0\0\x20\x01\x80\xFF\x7F\0\0"s);
+}
+
+TEST(Wav, RefusesASampleThatIsNoNumber) {
+  for (const float sample : {NAN, INFINITY, -INFINITY}) {
+    formats::WavWriter writer(scratch() / "a.wav", 8000);
+    writer.write(std::vector{0.F, 0.F});
+    const Error error = error_of([&] { writer.write(std::vector{0.F, sample}); });
+    EXPECT_THAT(error.cause(), HasSubstr("sample 3 is"));
+    EXPECT_THAT(error.remedy(), HasSubstr(".npy"));
+  }
+  EXPECT_TRUE(std::filesystem::is_empty(scratch()));
 }
 
 TEST(Wav, AnAbandonedOrRefusedFileLeavesNothing) {

@@ -58,7 +58,14 @@ void WavWriter::write(std::span<const float> samples) {
   std::string bytes;
   bytes.reserve(samples.size() * sample_size);
   for (const float sample : samples) {
-    const float clipped = std::isnan(sample) ? 0 : std::clamp(sample, -1.F, 1.F);
+    if (!std::isfinite(sample)) {
+      throw Error(ErrorCode::run_failed, "the audio cannot be written as WAV",
+                  fmt::format("sample {} is {}, which 16-bit audio cannot hold",
+                              samples_ + (bytes.size() / sample_size), sample),
+                  "try --provider cpu and a float32 model, in case half precision overflowed; "
+                  "an .npy output keeps the samples as they are");
+    }
+    const float clipped = std::clamp(sample, -1.F, 1.F);
     append_little_endian(bytes, static_cast<std::uint64_t>(std::lrint(clipped * 32767)), 2);
   }
   file_.write(bytes);

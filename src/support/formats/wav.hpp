@@ -11,7 +11,7 @@ namespace ortwise::formats {
 class WavWriter {
  public:
   WavWriter(const os::Path& file, int sample_rate);
-  /// Samples outside [-1, 1] are clipped; NaN becomes silence.
+  /// Samples outside [-1, 1] are clipped. Throws run_failed for NaN or infinity.
   void write(std::span<const float> samples);
   void commit();
 
