@@ -21,6 +21,7 @@
 #include "forking.hpp"
 #include "scaling.hpp"
 #include "support/os/system.hpp"
+#include "support/store/folders.hpp"
 
 namespace ortwise::test {
 namespace {
@@ -158,6 +159,38 @@ TEST_F(Hosts, SessionsThatLiveAtOnceCompileOnceAndShareNoFolder) {
   EXPECT_EQ(fake.calls("Compile").size(), 1);
 }
 
+TEST_F(Hosts, ACompileCacheThatWasDamagedWhileOpenIsMadeAgain) {
+  const Path file = scaling(2).save();
+  {
+    const Session session = Session::open(file, {.providers = {"tensorrt"}});
+    for (const auto& entry : std::filesystem::directory_iterator(scratch() / "cache/compiled")) {
+      if (exists(entry / Path("parts/engine"))) rewrite(entry / Path("parts/engine"), "damaged");
+    }
+  }
+  EXPECT_EQ(factor_of(Session::open(file, {.providers = {"tensorrt"}})), 2);
+  EXPECT_EQ(fake.calls("Compile").size(), 2);
+}
+
+TEST(Lease, KeepsARewriteOnlyIfACallMayHaveMadeIt) {
+  const store::Cache cache;
+  for (const auto age : {0s, 60s}) {
+    const std::string key = std::to_string(age.count());
+    Path file;
+    {
+      store::Lease lease(cache, store::compiled_models, key, 100);
+      file = write_file(lease.folder() / "engine", "for one shape");
+      lease.keep();
+      rewrite(file, "for several shapes");
+      last_write_time(file, std::filesystem::file_time_type::clock::now() - age);
+      lease.keep_after_call(30'000);
+      write_file(lease.folder() / "timings", "written on release");
+      lease.keep();
+    }
+    const store::Lease next(cache, store::compiled_models, key, 100);
+    EXPECT_EQ(exists(file), age == 0s);
+  }
+}
+
 TEST_F(Hosts, ASessionHoldsItsModel) {
   using Change = std::function<void(const Path&)>;
   const std::vector<Change> changes{
@@ -183,6 +216,27 @@ TEST_F(Hosts, ASessionHoldsItsModel) {
       for (int rows = 1; rows < 5; ++rows) EXPECT_EQ(factor_of(session, 7, rows), 2);
       EXPECT_EQ(session.report().provider, "cpu");
     }
+  }
+}
+
+TEST_F(Hosts, LostDataOfAModelFromBytesIsCopiedOnlyIfAllowed) {
+  options = {.fallback = {"onednn", "cpu"}, .verify = false, .cache = false};
+  const Path temporary = scratch() / "temporary";
+  create_directory(temporary);
+  os::set_variable("TMPDIR", temporary);
+  for (const CacheWeights allowed : {CacheWeights::no, CacheWeights::yes}) {
+    const os::MappedFile graph(scaling(2, "weights").save());
+    const Session session = Session::open(
+        Model::from_bytes({graph.bytes().begin(), graph.bytes().end()}, scratch(), allowed),
+        options);
+    remove(scratch() / "weights");
+    if (allowed == CacheWeights::yes) {
+      EXPECT_EQ(factor_of(session, 7), 2);
+    } else {
+      EXPECT_THAT(error_of([&] { factor_of(session, 7); }).cause(), HasSubstr("may not be copied"));
+      EXPECT_TRUE(is_empty(temporary));
+    }
+    EXPECT_EQ(factor_of(session), 2);
   }
 }
 
@@ -298,6 +352,34 @@ TEST(Replacing, WeightsInUseAreSafeOrRefused) {
       const auto opened = open();
       rewrite(opened.second, std::string(shorter ? 0 : file_size(opened.second), '\0'));
       EXPECT_THAT(error_of([&] { factor_of(opened.first); }).cause(), HasSubstr("while in use"));
+    }
+  }
+}
+
+TEST(Replacing, TheSmallestOfManyWeightFilesIsSafeOrRefused) {
+  for (const bool has_subgraph : {false, true}) {
+    Graph graph = scaling(2, "weights");
+    for (int i = 0; i < 20; ++i) {
+      const std::string name = "larger" + std::to_string(i);
+      const std::int64_t rows = 2 + i;
+      graph
+          .external_initializer(name, Tensor::zeros(DType::float32, {rows, 1, scaling_width}), name)
+          .node("Add", {"x", name}, {name + "_sum"})
+          .output(name + "_sum", DType::float32, {rows, "n", scaling_width});
+    }
+    if (has_subgraph) {
+      const Graph branch = Graph().node("Neg", {"x"}, {"minus"}).output("minus", DType::float32);
+      graph.initializer("flag", Tensor::zeros(DType::boolean, {}))
+          .node("If", {"flag"}, {"z"}, {{"then_branch", branch}, {"else_branch", branch}})
+          .output("z", DType::float32, {"n", scaling_width});
+    }
+    const Session session = Session::open(graph.save(), {.providers = {"cpu"}, .cache = false});
+    std::this_thread::sleep_for(20ms);
+    rewrite(scratch() / "weights", std::string(file_size(scratch() / "weights"), '\0'));
+    if (has_subgraph) {
+      EXPECT_THAT(error_of([&] { factor_of(session); }).cause(), HasSubstr("while in use"));
+    } else {
+      EXPECT_EQ(factor_of(session), 2);
     }
   }
 }
