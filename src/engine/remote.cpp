@@ -130,10 +130,12 @@ worker::Jobs engine_jobs() {
 }
 
 RemoteEngine::RemoteEngine(const Options& options, std::uint64_t memory_limit, worker::Jobs jobs)
-    : options_(options), memory_limit_(memory_limit) {
-  jobs.merge(engine_jobs());
-  worker_ = std::make_unique<worker::Client>(std::move(jobs));
+    : options_(options), memory_limit_(memory_limit), jobs_(std::move(jobs)) {
+  jobs_.merge(engine_jobs());
+  restart();
 }
+
+void RemoteEngine::restart() { worker_ = std::make_unique<worker::Client>(jobs_); }
 
 RemoteEngine::~RemoteEngine() {
   try {

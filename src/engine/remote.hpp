@@ -47,6 +47,9 @@ class RemoteEngine {
   /// median time of a run, or with several callers the time per run of them all.
   double time(const Inputs& inputs, double ms, int callers = 1);
 
+  /// Gives it a new worker, without an engine, in place of one that is lost.
+  void restart();
+
   /// Releases the engine, as the application will one day, and waits for that.
   void close();
 
@@ -67,6 +70,7 @@ class RemoteEngine {
 
   const Options& options_;
   std::uint64_t memory_limit_;
+  worker::Jobs jobs_;
   std::unique_ptr<worker::Client> worker_;
   std::string provider_;
   /// Compiling providers may put their work off until they see a shape.

@@ -228,7 +228,7 @@ void Supervisor::choose(std::size_t route, const Options& options) {
   decide::Standing* standing = is_cpu ? &cpu_judge().standing(chosen.candidate) : nullptr;
   Cpu cpu;
   // So that the first call need not wait for it. If it fails, that call tries again.
-  if (watch && verdict.checks_left > 0 && verdict.cpu_given_ms == 0) {
+  if (watch && verdict.checks_left > 0) {
     failure_of([&] { cpu = build_cpu(); });
   }
   const std::string variant = host::Identity(chosen.candidate, context_.cache).variant();

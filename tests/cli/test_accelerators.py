@@ -75,14 +75,35 @@ def test_webgpu_runs_a_real_model(ortwise, runtimes):
     assert report["cpu_operators"]["Cast"] > 0
 
 
-def test_openvinos_int64_clip_is_caught(ortwise, tmp_path):
+def test_openvinos_int64_clip_is_caught_and_replaced(ortwise, tmp_path):
     graph = "g (int64[n] x) => (int64[n] y) <int64 low = {0}> { y = Clip(x, low) }"
     path = save_model(tmp_path / "clip.onnx", graph)
     ortwise.use("openvino")
-    assert "wrong" in ortwise.error("run", path, "--provider", "openvino", status=3)["message"]
     inputs = {"x": np.array([-1, 0, 5, 2047])}
-    report = run_and_check(ortwise, path, inputs, "--fallback", "openvino,cpu", tolerance=0)
-    assert outcomes(report) == ["openvino wrong-answer", "cpu used"]
+    for _ in "searched", "remembered":
+        report = run_and_check(ortwise, path, inputs, "--provider", "openvino", tolerance=0)
+        assert outcomes(report) == ["openvino wrong-answer", "openvino used"]
+        assert report["recipe"]["before"] == [{"name": "clip-as-min-max"}]
+
+
+def test_a_node_with_no_replacement_stays_on_the_cpu(ortwise, tmp_path):
+    # OpenVINO's sums of uint8 saturate, where ONNX's wrap.
+    graph = """g (uint8[n] a, uint8[n] b, float[n] x) => (float[n] y)
+               { s = Add(a, b)  f = Cast<to = 1>(s)  t = Tanh(x)  y = Mul(f, t) }"""
+    path = save_model(tmp_path / "sum.onnx", graph)
+    ortwise.use("cpu", "openvino")
+    inputs = {"a": np.uint8([200, 3]), "b": np.uint8([100, 4]), "x": noise(2)}
+    report = run_and_check(ortwise, path, inputs, "--provider", "openvino")
+    assert outcomes(report) == ["openvino wrong-answer", "openvino used"]
+    assert report["cpu_operators"] == {"OnCpu": 1} and report["placement"]["openvino"] == 3
+
+
+def test_a_tolerance_that_is_given_is_a_ceiling_but_never_demotes_the_cpu(ortwise):
+    ortwise.use("cpu", "openvino")
+    flags = ("--fallback", "openvino,cpu", "--tolerance", 1e-4, "--run-limit", 3)
+    report = run_and_check(ortwise, model("minilm-int8"), sentence(), *flags, tolerance=0.3)
+    assert outcomes(report)[0] == "openvino wrong-answer" and outcomes(report)[-1] == "cpu used"
+    assert "cpu wrong-answer" not in outcomes(report)
 
 
 def test_bf16_minilm_never_gives_a_wrong_output(ortwise):

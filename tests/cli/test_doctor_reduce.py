@@ -231,3 +231,35 @@ def test_a_loop_is_saved_whole_with_the_outer_values_that_it_reads(ortwise, tmp_
     )
     assert "Loop" in finding["summary"] and operators == ["Constant"] * 3 + ["Loop"]
     assert list(np.load(tmp_path / "bugs/webgpu/inputs.npz")) == ["a"]
+
+
+OPTIMISER_FAULTS = {
+    "a wrong answer": (
+        "(float[4, 4] x, float[4] v) => (float[4] y)",
+        "a = Tanh(x)  t = Transpose<perm = [1, 0]>(a)  p = MatMul(t, v)  y = Sin(p)",
+        ["Transpose", "MatMul"],
+    ),
+    "a failed load": (
+        "(double[4] x) => (double[4] y) <double low = {-1}, double high = {2}>",
+        "a = Neg(x)  r = Relu(a)  c = Clip(r, low, high)  y = Abs(c)",
+        ["Relu", "Clip"],
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("signature", "body", "needed"), OPTIMISER_FAULTS.values(), ids=list(OPTIMISER_FAULTS)
+)
+def test_a_fault_of_the_optimiser_is_reduced(ortwise, tmp_path, signature, body, needed):
+    path = save_model(tmp_path / "m.onnx", f"g {signature} {{ {body} }}")
+    ortwise.use("cpu")
+    found = {item["code"]: item for item in examine(ortwise, path, "--reduce", "bugs")}
+    assert "optimiser-fault" in found and not {"model-fails-on-cpu", "not-reduced"} & set(found)
+    assert [n.op_type for n in onnx.load(tmp_path / "bugs/cpu/model.onnx").graph.node] == needed
+    assert reproduce(ortwise, "cpu", "cpu").returncode == 1
+
+    lost, used = ortwise.json("run", path)["attempts"]
+    assert "ONNX Runtime's optimiser" in lost["reason"] and "--reduce" in lost["remedy"]
+    assert used["outcome"] == "used"
+    assert ortwise.json("tune", path, "--budget", 2)["best"]["provider"] == "cpu"
+    assert ortwise.json("run", path)["source"] == "plan"

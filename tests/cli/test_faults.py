@@ -177,20 +177,23 @@ def test_the_safer_form_is_tried_once(rig, provider, fault, safer):
 
 
 @pytest.mark.parametrize(
-    ("provider", "flags", "accepted"),
+    ("provider", "flags", "error", "accepted"),
     [
-        ("cuda", (), True),
-        ("cuda", ("--option", "cuda.use_tf32=0"), False),
-        ("cuda", ("--tolerance", 0.001), False),
-        ("onednn", ("--tolerance", 0.02), True),
+        ("cuda", (), 0.005, True),
+        ("cuda", (), 0.02, False),
+        ("cuda", ("--option", "cuda.use_tf32=0"), 0.005, False),
+        ("cuda", ("--tolerance", 0.001), 0.005, False),
+        ("onednn", ("--tolerance", 0.02), 0.01, True),
+        ("tensorrt", (), 0.02, False),
+        ("tensorrt", ("--option", "tensorrt.fp16_enable=1"), 0.02, True),
     ],
 )
-def test_precision_and_the_caller_set_the_tolerance(rig, provider, flags, accepted):
-    rig.script(**{provider: {"fault": "wrong", "factor": 1.01}})
+def test_precision_and_the_caller_set_the_tolerance(rig, provider, flags, error, accepted):
+    rig.script(**{provider: {"fault": "wrong", "factor": 1 + error}})
     report = rig.generated("--fallback", f"{provider},cpu", *flags)
     assert report["provider"] == (provider if accepted else "cpu")
     if accepted:
-        assert report["verification"]["error"] == pytest.approx(0.01, rel=1e-3)
+        assert report["verification"]["error"] == pytest.approx(error, rel=1e-3)
 
 
 def test_the_callers_sample_is_checked(rig):
@@ -277,8 +280,8 @@ def test_a_slow_cpu_gets_fewer_samples(rig):
     rig.script(cpu={"fault": "slow", "ms": 1300, "if_elements": 96})
     assert rig.generated("--provider", "onednn")["verification"]["status"] == "verified"
     sizes = [call["input_elements"] for call in rig.calls("Run") if call["pid"] in rig.workers()]
-    # The first three are the call that must fail, and those around it.
-    assert sizes[3:] == [64, 96]
+    # The first three are the call that must fail, and those around it. The last are the edges.
+    assert sizes[3:] == [64, 96, 67, 2, 1, 0]
 
 
 def test_a_cpu_that_is_too_slow_leaves_it_unverified_until_it_gets_more_time(rig):

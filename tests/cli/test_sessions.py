@@ -21,7 +21,7 @@ def relu(tmp_path):
 )
 def test_threads_stop_spinning_soon_after_a_call(ortwise, relu, version, flags, expected):
     fake = ortwise.use_fake(version=version, providers=[])
-    ortwise("run", relu, "--no-cache", *flags)
+    ortwise("run", relu, "--no-cache", "--no-verify", *flags)
     calls = map(json.loads, (fake / "calls.jsonl").read_text().splitlines())
     (config,) = [call["config"] for call in calls if call["call"] == "CreateSession"]
     assert {k.removeprefix("session."): v for k, v in config.items() if "spin" in k} == expected

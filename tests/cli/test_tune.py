@@ -238,7 +238,7 @@ def test_reduced_precision_needs_a_tolerance(ortwise):
 
 
 def test_no_tolerance_disqualifies_the_untuned_choice(ortwise):
-    rules = [{"fault": "wrong", "factor": 1.01}]
+    rules = [{"fault": "wrong", "factor": 1.005}]
     ortwise.use_fake(providers=[CUDA], behaviour={**SLOW_CPU, CUDA: rules})
     path = scale(ortwise.folder / "m.onnx", shape="2, 4")
     result = ortwise.json("tune", path, *HELD, "--tolerance", "1e-6")

@@ -230,9 +230,9 @@ TEST_F(Serving, AWrongAnswerMovesToTheSaferFormFirst) {
 }
 
 TEST_F(Serving, AFailedShapeMovesToTheCpuAndThreeMoveTheSession) {
+  expect_right(Session::open(negation(), with_cpu), 1);
   const Session session = Session::open(negation(), with_cpu);
   expect_right(session, 9);
-  expect_right(session, 1);
   script("Dnnl", R"({"fault": "run-fails", "message": "the device is gone"})");
   EXPECT_EQ(runs_in([&] { expect_right(session, 1); }), std::pair(1, 1));
   EXPECT_EQ(runs_in([&] { expect_right(session, 1); }), std::pair(0, 1));

@@ -67,6 +67,7 @@ class Coverage {
 
   /// How many classes of size and steering values have been checked.
   [[nodiscard]] std::size_t kinds() const;
+  [[nodiscard]] bool empty() const { return inputs_.empty() && !narrows_; }
   /// How many real calls have.
   [[nodiscard]] std::size_t calls() const { return calls_; }
 

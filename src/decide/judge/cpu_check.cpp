@@ -135,7 +135,8 @@ class CpuJudge::Check {
     const auto try_on = [&](const Candidate& top) -> std::optional<Answer> {
       const Candidate reference = levels_of(top).back();
       const Result written = reference == served_ ? Result() : attempt(steady_, reference);
-      if (!written.answer) return std::nullopt;
+      // A failure that a new session does not repeat is the call's own, as of its run options.
+      if (!written.answer || attempt(steady_, served_).answer) return std::nullopt;
       const Candidate next = highest_right(top, reference, *written.answer);
       judge_.condemn(served_, Outcome::failed,
                      fmt::format("fails on a valid call, with {}: {}", shapes_text(call_.inputs),

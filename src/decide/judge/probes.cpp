@@ -15,28 +15,43 @@
 namespace ortwise::decide {
 namespace {
 
-// No probe begins after this long. Those that are left out are new kinds of call.
-constexpr double budget_ms = 15000;
+// For sizes and integers, and again for variations: no probe begins after this long. Calls like
+// those that are left out are still checked when they first come.
+constexpr double budget_ms = 5000;
 constexpr std::int64_t largest_guarded_size = 64;
 
 class Probes {
  public:
   Probes(const Candidate& candidate, Reference& reference, const Options& options,
-         const Allowance& allowance, Verdict& verdict)
+         const Allowance& allowance, engine::RemoteEngine& worker, Verdict& verdict)
       : candidate_(candidate),
         traits_(engine::traits_of(candidate)),
         reference_(reference),
         options_(options),
         allowance_(allowance),
+        engine_(worker),
         verdict_(verdict) {}
 
   void run() {
     if (candidate_.shapes.empty()) sizes();
     if (!traits_.narrows_integers) integers();
     if (!candidate_.variant.empty()) return;
+    if (reference_.variations().empty()) return;
+    // Or a crash on release would be put down to the first of them.
+    release(engine_, verdict_, store::Cache(false));
+    loaded_ = nullptr;
+    watch_ = {};
     for (const Variation& variation : reference_.variations()) {
       if (verdict_.outcome == Outcome::used) vary(variation);
     }
+  }
+
+  void load(const Model& model) {
+    if (loaded_ == &model.impl()) return;
+    loaded_ = nullptr;
+    const bool is_original = &model.impl() == &reference_.original().impl();
+    engine_.open(model, candidate_, options_.cache && is_original);
+    loaded_ = &model.impl();
   }
 
  private:
@@ -46,28 +61,22 @@ class Probes {
     std::string reason;
   };
 
-  // In a worker of their own, since a crash here need not reject the candidate.
+  // A crash here need not reject the candidate, so the worker starts anew after one.
   template <class Rule>
   Result attempt(const Model& model, const Inputs& inputs, Rule rule) {
     if (watch_.ms() > budget_ms || options_.stop.stop_requested()) return {};
     if (!engine::accepts(candidate_, inputs)) return {};
     if (traits_.crashes_on_empty_tensors && has_empty_tensor(inputs)) return {};
     try {
-      if (!engine_) engine_.emplace(options_, 0);
-      if (loaded_ != &model.impl()) {
-        loaded_ = nullptr;
-        engine_->open(model, candidate_,
-                      options_.cache && &model.impl() == &reference_.original().impl());
-        loaded_ = &model.impl();
-      }
-      const Ruling ruling = rule(engine_->run(inputs).outputs);
+      load(model);
+      const Ruling ruling = rule(engine_.run(inputs).outputs);
       if (!ruling.objection || ruling.may_be_unjust) return {};
       return {Outcome::wrong_answer, *ruling.objection};
     } catch (const Error& error) {
       log(LogLevel::debug, error.what());
       return {};
     } catch (const worker::Lost& lost) {
-      engine_.reset();
+      engine_.restart();
       loaded_ = nullptr;
       if (lost.why() != worker::Lost::Why::crashed) return {};
       return {Outcome::crashed, lost.what()};
@@ -106,6 +115,7 @@ class Probes {
     std::int64_t safe = largest_guarded_size;
     while (safe - crashes > 1) {
       const std::int64_t middle = (crashes + safe) / 2;
+      watch_ = {};
       (attempt(reference_.of_size(middle)).outcome == Outcome::crashed ? crashes : safe) = middle;
     }
     return safe;
@@ -155,18 +165,27 @@ class Probes {
   Reference& reference_;
   const Options& options_;
   const Allowance& allowance_;
+  engine::RemoteEngine& engine_;
   Verdict& verdict_;
   Stopwatch watch_;
-  std::optional<engine::RemoteEngine> engine_;
-  const Model::Impl* loaded_ = nullptr;
+  const Model::Impl* loaded_ = &reference_.model().impl();
 };
 
 }  // namespace
 
 void probe_edges(const Candidate& candidate, Reference& reference, const Options& options,
-                 Verdict& verdict) {
+                 const Terms& terms, engine::RemoteEngine& worker, Verdict& verdict) {
   const Allowance allowance = allowance_for(candidate, options, verdict.tolerance);
-  Probes(candidate, reference, options, allowance, verdict).run();
+  Probes probes(candidate, reference, options, allowance, worker, verdict);
+  probes.run();
+  if (terms.worker == nullptr || verdict.outcome != Outcome::used) return;
+  try {
+    probes.load(reference.model());
+  } catch (const Error& error) {
+    verdict.reject(error, candidate);
+  } catch (const worker::Lost& lost) {
+    verdict.reject(lost);
+  }
 }
 
 }  // namespace ortwise::decide

@@ -78,9 +78,7 @@ void Trial::examine(bool keeps_compiled) {
     reference_.add_with_shapes(candidate_.shapes);
   }
   const bool has_samples = !reference_.samples().empty();
-  // A CPU that is only slow can still check real calls, in the background.
-  if (!reference_.hopeless() || reference_.stopped() == worker::Lost::Why::timed_out)
-    verdict_.checks_left = reduced ? real_checks_reduced : real_checks;
+  if (!reference_.hopeless()) verdict_.checks_left = reduced ? real_checks_reduced : real_checks;
   verdict_.verification.note = has_samples ? "every output was empty or NaN" : reference_.problem();
   if (reference_.stopped() == worker::Lost::Why::timed_out) {
     verdict_.cpu_given_ms = time_given_ms(options_);
@@ -203,9 +201,7 @@ void run_trial(const Candidate& candidate, Reference& reference, const Options& 
       engine::traits_of(candidate).cpu_only) {
     return;
   }
-  // So that the device holds the model once. The tuner has yet to time its own.
-  if (terms.worker == nullptr) release(worker, verdict, store::Cache(false));
-  if (verdict.outcome == Outcome::used) probe_edges(candidate, reference, options, verdict);
+  probe_edges(candidate, reference, options, terms, worker, verdict);
 }
 
 bool has_empty_tensor(const Inputs& inputs) {

@@ -15,9 +15,10 @@ void run_trial(const Candidate& candidate, Reference& reference, const Options& 
 /// Leaves `engine` closed. Throws worker::Lost.
 void try_failing_call(engine::RemoteEngine& engine, const Candidate& candidate, Verdict& verdict);
 
-/// For an accelerator that has passed on the samples: adds its guards, or rejects it.
+/// For an accelerator that has passed on the samples: adds its guards, or rejects it. The worker
+/// comes with the candidate loaded, and the tuner's is left so.
 void probe_edges(const Candidate& candidate, Reference& reference, const Options& options,
-                 Verdict& verdict);
+                 const Terms& terms, engine::RemoteEngine& worker, Verdict& verdict);
 
 [[nodiscard]] inline bool names_inputs(const Options& options) {
   return !options.samples.empty() || !options.shapes.empty();

@@ -38,8 +38,8 @@ Json entry_json(const Entry& entry) {
                           {"error", check.error.value_or(0)},
                           {"note", check.note},
                           {"tolerance", verdict.tolerance},
-                          {"real_calls_to_check", verdict.checks_left},
-                          {"checked", verdict.coverage.json()}};
+                          {"real_calls_to_check", verdict.checks_left}};
+  if (!verdict.coverage.empty()) json["verification"]["checked"] = verdict.coverage.json();
   json["placement"] = engine::placement_json(verdict.placement);
   return json;
 }

@@ -143,16 +143,6 @@ std::string driver_version(const Device& device, const Root& root) {
   const os::Path module = os::Path("sys/module") / lower(device.driver);
   std::string version = root.text(module / "version");
   if (version.empty()) version = root.text(module / "srcversion");
-  if (root.is_live()) {
-    std::vector<std::string> own;
-    std::vector<std::string> all;
-    for (const auto& [name, installed] : os::installed_drivers()) {
-      if (name == device.name) own.push_back(installed);
-      all.push_back(installed);
-    }
-    // DXGI may name a device otherwise than its driver does.
-    version += join(own.empty() ? all : own);
-  }
   // A driver that ships with the system may have no version but the kernel's.
   return device.driver + ' ' + (version.empty() ? os::kernel_version() : version);
 }

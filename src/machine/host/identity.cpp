@@ -20,6 +20,7 @@
 #include "support/base/fork.hpp"
 #include "support/base/hash.hpp"
 #include "support/base/text.hpp"
+#include "support/os/installed_drivers.hpp"
 #include "support/store/checksums.hpp"
 
 namespace ortwise::host {
@@ -83,7 +84,11 @@ std::string Identity::provider_libraries() const {
 }
 
 std::string Identity::vendor_libraries() const {
-  return hash_over_providers(candidate_, cache_, diagnose::vendor_libraries);
+  std::string hash = hash_over_providers(candidate_, cache_, diagnose::vendor_libraries);
+  if (std::ranges::all_of(candidate_.providers, providers::is_cpu)) return hash;
+  // On Windows a driver is such libraries, which the system loads for itself.
+  for (const auto& [name, version] : os::installed_drivers()) hash = hash_text(hash + version);
+  return hash;
 }
 
 std::string Identity::custom_ops() const {
