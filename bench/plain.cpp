@@ -37,23 +37,40 @@ void report_mean(const std::string& name, const std::vector<double>& ratios) {
   fmt::print("{:<60}{:>8.3f}\n", name + ", geometric mean", geometric_mean(ratios));
 }
 
-template <class Open>
-double time_to_open(Open open) {
-  const Stopwatch watch;
-  const auto session = open();
-  return watch.ms();
+enum class Store { warm, empty, read_only };
+
+std::string_view describe(Store store) {
+  if (store == Store::read_only) return "read-only";
+  return store == Store::warm ? "warm" : "first";
 }
 
+// Even root cannot write under /proc.
+void prepare(const Setup& setup, Store store) {
+  os::set_variable("ORTWISE_CACHE_DIR",
+                   store == Store::read_only ? "/proc/ortwise" : setup.scratch / "cache");
+  if (store == Store::empty) setup.clear_cache();
+}
+
+// A first open is timed with its first call, which checks the optimiser.
 void opening(const Setup& setup) {
-  for (const bool first : {false, true}) {
-    const std::string title = first ? "first open" : "second open";
+  for (const Store store : {Store::read_only, Store::empty, Store::warm}) {
+    const std::string title = fmt::format("open, {}", describe(store));
     std::vector<double> ratios;
     for (const std::string& name : opened_cases) {
-      const Path& model = setup[name].model;
-      const Side plain = [&] { return time_to_open([&] { return Plain(model); }); };
+      const Case& item = setup[name];
+      const Side plain = [&] {
+        const Stopwatch watch;
+        Plain session(item.model);
+        session.feed(item.samples[0]);
+        if (store != Store::warm) session.run();
+        return watch.ms();
+      };
       const Side ours = [&] {
-        if (first) setup.clear_cache();
-        return time_to_open([&] { return Session::open(model); });
+        prepare(setup, store);
+        const Stopwatch watch;
+        const Session session = Session::open(item.model);
+        if (store != Store::warm) session.run(item.samples[0]);
+        return watch.ms();
       };
       plain();
       ours();
@@ -169,13 +186,13 @@ void tiny(const Setup& setup) {
 
 void memory(const Setup& setup, const Path& deps) {
   const Path answer = setup.scratch / "peak";
-  for (const bool first : {false, true}) {
-    const std::string title = first ? "peak memory, first" : "peak memory, warm";
+  for (const Store store : {Store::read_only, Store::empty, Store::warm}) {
+    const std::string title = fmt::format("memory, {}", describe(store));
     std::vector<double> ratios;
     for (const std::string& name : opened_cases) {
       const auto side = [&](const std::string& who) -> Side {
         return [&, who] {
-          if (first) setup.clear_cache();
+          prepare(setup, store);
           if (!os::run_program({os::executable_file(), "--peak", who, setup[name].model,
                                 deps / "samples" / name / "0.npz", answer})) {
             throw std::runtime_error("the measuring process failed");

@@ -26,6 +26,13 @@ namespace {
 struct OpenSession {
   OpenSession(const Model& opened, const HeldOptions& held)
       : model(opened), session(Session::open(opened, held.options)) {}
+  OpenSession(const OpenSession&) = delete;
+  OpenSession& operator=(const OpenSession&) = delete;
+  // Closing waits for a check in the background, whose custom operators may need the GIL.
+  ~OpenSession() {
+    const WithoutGil released;
+    const Session closing = std::move(session);
+  }
 
   Model model;
   Session session;

@@ -67,7 +67,7 @@ void describe(Model::Impl& model, std::string_view bytes) {
   info.operators = count_operators(outline);
   info.precision = detect_precision(outline);
   info.static_shapes = std::ranges::all_of(info.inputs, is_static);
-  model.branches = info.operators.contains("If");
+  model.steering_inputs = find_steering_inputs(outline);
   model.random = std::ranges::any_of(
       info.operators, [](const auto& entry) { return is_random_operator(entry.first); });
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,8 +45,8 @@ struct Model::Impl {
   /// For each integer input that indexes a table, the rows of the smallest one.
   std::map<std::string, std::int64_t> index_limits;
   bool random = false;
-  /// It has an If node.
-  bool branches = false;
+  /// Those whose values may reach the condition of an If.
+  std::set<std::string> steering_inputs;
 
   /// Set by the first call of `model::fingerprint` or `model::file_hashes`.
   mutable std::string fingerprint;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -113,5 +114,8 @@ void check_nesting(int depth, std::string_view what);
 [[nodiscard]] Precision detect_precision(const Outline& outline);
 /// For each integer input that indexes a table, the rows of the smallest one.
 [[nodiscard]] std::map<std::string, std::int64_t> find_index_limits(const Outline& outline);
+/// The inputs whose values, and not only their sizes, may reach the condition of an If. Needs
+/// `info.operators`.
+[[nodiscard]] std::set<std::string> find_steering_inputs(const Outline& outline);
 
 }  // namespace ortwise::model

@@ -15,6 +15,9 @@ namespace {
 using State = Route::State;
 using Sight = decide::Coverage::Sight;
 
+constexpr int most_unattended = 4;
+constexpr int most_fills = 8;
+
 bool is_about_the_call(const Error& error) {
   return error.code() == ErrorCode::bad_input || error.code() == ErrorCode::cancelled ||
          error.code() == ErrorCode::deadline_exceeded;
@@ -199,7 +202,9 @@ class Call {
     if (blank == nullptr) return false;
     std::uint64_t fill = 0;
     std::memcpy(&fill, blank->bytes().data(), std::min(sizeof fill, element_size(blank->dtype())));
-    return route().watch->last_fill.exchange(fill) == fill;
+    Watch& watch = *route().watch;
+    return watch.fills >= most_fills || watch.last_fill.exchange(fill) == fill ||
+           ++watch.fills > most_fills;
   }
 
   // Each such call compares its own answer, so none waits for another's, or slips past it.
@@ -210,7 +215,7 @@ class Call {
         options_.synthetic && sight != Sight::suspect &&
         (!is_unseen || decide::is_past_generated_inputs(route().candidate, route().verdict));
     if (is_spared) return attempt();
-    if (watch.unattended > 0 || watch.uncompared.skips()) {
+    if (watch.unattended >= (is_unseen ? most_unattended : 1) || watch.uncompared.skips()) {
       return sight == Sight::suspect ? on(supervisor_.cpu(options_)) : attempt();
     }
     const Clock::time_point limit = end_of_patience(options_);

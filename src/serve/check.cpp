@@ -80,9 +80,11 @@ Check::Result Check::finish(const Outputs& answer, const RunOptions& options,
         return self->compare(expected);
       } catch (const Error& error) {
         self->put_off(error.cause());
-        // They differ, and whether rightly is not known.
-        if (self->differs_) return {expected.answer};
+      } catch (const std::bad_alloc&) {
+        self->put_off("memory ran out");
       }
+      // They differ, and whether rightly is not known.
+      if (self->differs_) return {expected.answer};
     } catch (const Error& error) {
       if (error.code() == ErrorCode::bad_input) throw;
       if (error.code() != ErrorCode::cancelled) self->put_off(error.cause());
@@ -93,6 +95,7 @@ Check::Result Check::finish(const Outputs& answer, const RunOptions& options,
   });
   if (!arrives(result, options, limit) && !differs_) {
     unattended_.begin(watch_->unattended);
+    supervisor_.rehearse(index_, turn_, inputs_);
     return {};
   }
   static_cast<void>(arrives(result, options, Clock::time_point::max()));

@@ -27,6 +27,10 @@ std::optional<Answer> check(Supervisor& supervisor, const Candidate& served,
   std::optional<Error> refusal = call.failure;
   const auto put_off = [&](const char* why) {
     standing.put_off.count();
+    if (call.differs && !refusal) {
+      refusal = Error(ErrorCode::run_failed, "the optimised CPU's answer cannot be trusted", why,
+                      "free some memory, and try again");
+    }
     log(LogLevel::info, std::string("the CPU's answer could not be checked: ") + why);
   };
   try {

@@ -388,6 +388,10 @@ void Supervisor::compared(std::size_t route, int turn, const decide::Verdict& ve
   });
 }
 
+void Supervisor::rehearse(std::size_t route, int turn, const Inputs& inputs) {
+  amend(route, turn, [&](Route& serving) { serving.rehearsed.add(model(), inputs); });
+}
+
 void Supervisor::replace_faulty_cpu() {
   publish([&](Table& table) {
     const Cpu* cpu = settled();

@@ -96,6 +96,8 @@ class Supervisor {
   [[nodiscard]] Cpu cpu_for_a_moment();
   /// A call has been compared, and this is the verdict after it.
   void compared(std::size_t route, int turn, const decide::Verdict& verdict, const Inputs& inputs);
+  /// Such a call is being compared in the background.
+  void rehearse(std::size_t route, int turn, const Inputs& inputs);
   /// A check has found the optimiser at fault.
   void replace_faulty_cpu();
 

@@ -55,11 +55,12 @@ struct Watch {
   Sampler sampler;
   /// Calls that show nothing: blank inputs, or empty answers, as when a detector finds nothing.
   BackOff dull;
-  /// The bits that the latest blank input was filled with.
+  /// The bits that the latest blank input was filled with, and how often they have changed.
   std::atomic<std::uint64_t> last_fill = 0;
+  std::atomic<int> fills = 0;
   /// Calls that the CPU could not run, as when memory is short.
   BackOff uncompared;
-  /// Checks that have outlasted their callers. No other is begun meanwhile.
+  /// Checks that have outlasted their callers. Meanwhile, only other kinds of call get one.
   std::atomic<int> unattended = 0;
 
   std::atomic<std::size_t> sampled = 0;

@@ -94,6 +94,11 @@ TEST(Compare, LargeElementsDoNotExcuseAWrongSmallOne) {
   EXPECT_EQ(judged(row({0, 0}), row({1e-7F, 0})), "");
 }
 
+TEST(Compare, LargeValuesAmongTheirLikeAreNoMasks) {
+  EXPECT_EQ(judged(row({3e8F, -2e8F, 1e8F, 7e4F}), row({3e8F, -2e8F, 1e8F, 7.02e4F})), "");
+  EXPECT_NE(judged(row({-1e9F, -1e9F, -1e9F, 1}), row({-1e9F, -1e9F, -1e9F, 1.01F})), "");
+}
+
 TEST(Compare, ScoresBesideBoxesAreHeldToTheirOwnSize) {
   const auto detections = [](float score) {
     std::vector<float> values;

@@ -4,6 +4,8 @@ A row has the wheel, what that wheel does by itself with each call, the model wi
 the right value in numpy. Should a newer wheel mend a fault, its row fails and needs another.
 """
 
+import re
+
 import numpy as np
 import pytest
 from answers import ERROR, Calls, assert_served_rightly, judge_all, noise
@@ -157,6 +159,17 @@ ON_THE_FIRST_CALL = {
 }
 
 ON_A_LATER_CALL = {
+    "real data beside a constant mask, after a warm-up": (
+        "cpu",
+        "right wrong",
+        Calls(
+            """(float[4, 4] x, float[4] v, float[8, 4] mask) => (float[8, 4] y)
+               { turned = Transpose<perm = [1, 0]>(x)  p = MatMul(turned, v)  y = Mul(p, mask) }""",
+            (np.zeros((4, 4)), np.zeros(4), np.ones((8, 4))),
+            (noise(4, 4), noise(4), np.ones((8, 4))),
+        ),
+        lambda x, v, mask: x.T @ v * mask,
+    ),
     "an integer reciprocal of more than one": (
         "cpu",
         "right wrong",
@@ -231,3 +244,24 @@ def test_the_next_runtime_serves_where_no_level_works(interpreter):
     wanted = right_answers(calls, lambda x: -3 * x.astype(int))
     assert calls.bare("oldest") == calls.bare("oldest", level="ORT_DISABLE_ALL") == [ERROR]
     assert_served_rightly(calls, wanted, ["oldest", "cpu"])
+
+
+def test_a_model_that_runs_only_when_optimised_keeps_running(interpreter):
+    # The optimiser folds the Shape away, and the Reshape that fails with it.
+    graph = """(float[n] x) => (float[n] y)
+               { r = Reshape(x, seven)  s = Shape(r)  c = Cast<to = 1>(s)  y = Add(x, c) }"""
+    for size in 3, 100:
+        calls = Calls(graph, noise(size), seven=[7]).prepare(interpreter)
+        assert calls.bare("cpu", level="ORT_DISABLE_ALL") == [ERROR]
+        assert_served_rightly(calls, [[noise(size) + 7]], ["cpu"])
+
+
+def test_no_input_value_is_stored_unless_it_steers_a_branch(interpreter):
+    graph = """(int64[1] token, bool flag) => (int64[1] y)
+               { y = If(flag) <then_branch = a () => (int64[1] p) { p = Neg(token) },
+                               else_branch = b () => (int64[1] q) { q = Abs(token) }> }"""
+    calls = Calls(graph, *(([token], True) for token in (1234, 1235, 1236))).prepare(interpreter)
+    assert_served_rightly(calls, calls.as_written(), ["cpu"])
+    [record] = (file for file in interpreter.folder.glob("**/optimiser/*") if file.is_file())
+    text = "".join(record.read_text().split())
+    assert '"steering_values":[]' in text and not re.search(r"\b123[456]\b", text)

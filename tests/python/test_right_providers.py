@@ -233,6 +233,24 @@ OTHER_VALUES = {
             table=TABLE,
         ),
     ),
+    "an index that fitted a longer input": (
+        "openvino",
+        "right right wrong",
+        Calls(
+            "(float[n] x, int64[1] at) => (float[1] y) { e = Exp(x)  y = Gather(e, at) }",
+            *((noise(size), [at]) for size, at in ((10, 5), (1000, 900), (10, 500))),
+        ),
+    ),
+    "a byte as an index": (
+        "openvino",
+        "right wrong",
+        Calls(
+            "(uint8[1] x) => (float[1, 4] y) { at = Cast<to = 7>(x)  y = Gather(table, at) }",
+            [5],
+            [250],
+            table=TABLE,
+        ),
+    ),
     "a scatter out of range": (
         "webgpu",
         "right right wrong",

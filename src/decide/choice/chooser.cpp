@@ -68,9 +68,11 @@ std::optional<Chosen> Chooser::attempt(const Choice& choice, Reference& referenc
   const std::string name = candidate.providers.front().name;
   const engine::Traits traits = engine::traits_of(candidate);
   // Only what a policy has chosen is passed over for being slow, not a recipe that was given.
-  const Terms terms = planned_ != nullptr ? plans::terms_of(*planned_)
-                                          : Terms{.timed = request.source == Source::policy &&
-                                                           !(request.recipe && traits.cpu_only)};
+  Terms terms = planned_ != nullptr ? plans::terms_of(*planned_)
+                                    : Terms{.timed = request.source == Source::policy &&
+                                                     !(request.recipe && traits.cpu_only)};
+  // A sample now is the call that the last candidate got wrong, which no stored pass has met.
+  terms.afresh = has_served_ && !options.samples.empty() && !traits.is_reference;
   bool placed = false;
   try {
     candidate = host::place_on(context_.machine, candidate);

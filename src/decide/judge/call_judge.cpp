@@ -102,7 +102,9 @@ void CallJudge::widen_ranges(Coverage& coverage, const Coverage& before, const C
     Coverage::Range wider = *seen;
     const Coverage::Range outer = seen->rounded_outwards();
     if (seen->most > known.most) wider.most = furthest(seen->most, outer.most);
-    if (seen->least < known.least) wider.least = furthest(seen->least, outer.least);
+    // The lowest int8 and int16 lie between two such bounds.
+    const bool is_wide = element_size(call.inputs[i].value.tensor().dtype()) >= 4;
+    if (seen->least < known.least && is_wide) wider.least = furthest(seen->least, outer.least);
     coverage.widen(name, wider);
   }
 }

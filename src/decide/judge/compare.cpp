@@ -20,6 +20,12 @@ constexpr double least_mask = 65504;
 // A probability this near to 0 or 1 hides what it was computed from.
 constexpr double saturation = 1e-4;
 
+double median_of(std::vector<float>& sizes) {
+  const auto middle = sizes.begin() + (std::ssize(sizes) / 2);
+  std::ranges::nth_element(sizes, middle);
+  return *middle;
+}
+
 // Nearly all floats are float32, and `element_at` would take most of a comparison's time.
 class Floats {
  public:
@@ -37,31 +43,43 @@ class Floats {
   const float* singles_;
 };
 
+// From this size on, a value is a mask. Among others of its own order, it is only large.
+double mask_size(const Floats& floats) {
+  double largest = 0;
+  for (std::size_t i = 0; i < floats.size(); ++i) {
+    if (std::isfinite(floats[i])) largest = std::max(largest, std::abs(floats[i]));
+  }
+  std::vector<float> others;
+  for (std::size_t i = 0; largest >= least_mask && i < floats.size(); ++i) {
+    const double size = std::abs(floats[i]);
+    if (size < 0.99 * largest) others.push_back(static_cast<float>(std::min(size, 1e36)));
+  }
+  return others.empty() ? least_mask : std::max(least_mask, 100 * median_of(others));
+}
+
 // Beside this, an element counts as small. The median keeps a few large ones from excusing the
 // rest.
-double typical_size(const Floats& floats) {
+double typical_size(const Floats& floats, double mask) {
   std::vector<float> sizes;
   sizes.reserve(floats.size());
   double energy = 0;
   for (std::size_t i = 0; i < floats.size(); ++i) {
     const double size = std::abs(floats[i]);
-    if (!(size < least_mask)) continue;
+    if (!(size < mask)) continue;
     sizes.push_back(static_cast<float>(size));
     energy += size * size;
   }
   if (energy == 0) return 1;
   const double rms = std::sqrt(energy / static_cast<double>(sizes.size()));
   if (rms <= 1) return rms;
-  const auto middle = sizes.begin() + (std::ssize(sizes) / 2);
-  std::ranges::nth_element(sizes, middle);
-  return std::min(rms, std::max<double>(1, *middle));
+  return std::min(rms, std::max(1.0, median_of(sizes)));
 }
 
 // Where most values are large, a column of scores beside boxes is still held to its own size. Gives
 // the worst `rms(got - want) / (rms(want) + 1)` of the slices, along any axis, that are far smaller
 // than is typical, and the same for the worst of their elements.
 std::pair<double, double> in_small_slices(const Shape& shape, const Floats& reference,
-                                          const Floats& answer, double typical) {
+                                          const Floats& answer, double typical, double mask) {
   struct Slice {
     double energy = 0;
     double error = 0;
@@ -76,7 +94,7 @@ std::pair<double, double> in_small_slices(const Shape& shape, const Floats& refe
     std::vector<Slice> slices(length);
     for (std::size_t i = 0; i < reference.size(); ++i) {
       const double difference = std::abs(answer[i] - reference[i]);
-      if (!(std::abs(reference[i]) < least_mask) || !std::isfinite(difference)) continue;
+      if (!(std::abs(reference[i]) < mask) || !std::isfinite(difference)) continue;
       Slice& slice = slices[i / stride % length];
       slice.energy += reference[i] * reference[i];
       slice.error += difference * difference;
@@ -155,9 +173,10 @@ class Tally {
   }
 
   std::string add_floats(const Shape& shape, const Floats& reference, const Floats& answer) {
-    const double typical = typical_size(reference);
+    const double mask = mask_size(reference);
+    const double typical = typical_size(reference, mask);
     if (typical > 1) {
-      const auto [whole, element] = in_small_slices(shape, reference, answer, typical);
+      const auto [whole, element] = in_small_slices(shape, reference, answer, typical, mask);
       worst_apart_ = std::max(worst_apart_, whole / slice_multiple);
       worst_element_ = std::max(worst_element_, element);
     }
@@ -170,7 +189,7 @@ class Tally {
       }
       const double difference = std::abs(given - expected);
       floats_ += 1;
-      if (std::abs(expected) >= least_mask) {
+      if (std::abs(expected) >= mask) {
         worst_apart_ = std::max(worst_apart_, difference / std::abs(expected));
         continue;
       }

@@ -16,6 +16,7 @@ using Range = Coverage::Range;
 using Sight = Coverage::Sight;
 
 constexpr std::size_t most_steering_elements = 4;
+constexpr std::size_t most_narrow_indices = 4096;
 // With fewer, equal elements are no sign of made-up data.
 constexpr std::size_t fewest_blank_elements = 4;
 
@@ -31,6 +32,30 @@ std::size_t rank_of(const Value& value) {
 std::int64_t size_of(const Value& value, std::size_t axis) {
   return value.kind() == ValueKind::tensor ? value.tensor().shape()[axis]
                                            : std::ssize(value.items());
+}
+
+// FNV-1a, which is quick on a few bytes.
+std::uint64_t hash_of(std::span<const std::byte> bytes) {
+  std::uint64_t hash = 0xCBF29CE484222325U;
+  for (const std::byte byte : bytes) {
+    hash = (hash ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001B3U;
+  }
+  return hash;
+}
+
+// A table may be as long as an input, and an index that fitted a longer one then does not. Gives a
+// bit for each axis of the call that these integers are too large to index.
+std::uint64_t axes_exceeded(const Range& range, const Inputs& inputs) {
+  std::uint64_t bits = 0;
+  for (const Input& other : inputs) {
+    const std::uint64_t first = hash_of(std::as_bytes(std::span(other.name)));
+    for (std::size_t axis = 0; axis < rank_of(other.value); ++axis) {
+      const std::int64_t size = size_of(other.value, axis);
+      if (range.most >= size || range.least < -size)
+        bits |= std::uint64_t{1} << (first + axis) % 64;
+    }
+  }
+  return bits;
 }
 
 template <class T>
@@ -80,34 +105,25 @@ void merge_axes(std::vector<T>& own, const std::vector<T>& other, Join join) {
 
 }  // namespace
 
-std::optional<std::uint64_t> steering_value(const Model& model, const Value& value) {
-  if (!model.impl().branches || value.kind() != ValueKind::tensor) return std::nullopt;
-  const Tensor& tensor = value.tensor();
+std::optional<std::uint64_t> steering_value(const Model& model, const Input& input) {
+  if (input.value.kind() != ValueKind::tensor) return std::nullopt;
+  const Tensor& tensor = input.value.tensor();
   if (tensor.size() == 0 || tensor.size() > most_steering_elements || tensor.on_device() ||
-      tensor.dtype() == DType::string) {
+      tensor.dtype() == DType::string || !model.impl().steering_inputs.contains(input.name)) {
     return std::nullopt;
   }
-  // FNV-1a.
-  std::uint64_t hash = 0xCBF29CE484222325U;
-  for (const std::byte byte : tensor.bytes()) {
-    hash = (hash ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001B3U;
-  }
-  return hash;
+  return hash_of(tensor.bytes());
 }
 
 const Tensor* blank_input(const Inputs& inputs) {
-  const Tensor* largest = nullptr;
-  bool is_flat = false;
+  const Tensor* blank = nullptr;
   for (const Input& input : inputs) {
     if (input.value.kind() != ValueKind::tensor || input.value.tensor().on_device()) return nullptr;
     const Tensor& tensor = input.value.tensor();
-    if (largest != nullptr && tensor.size() < largest->size()) continue;
-    // A mask of ones is as large as the tokens beside it.
-    is_flat =
-        (is_flat || largest == nullptr || tensor.size() > largest->size()) && is_constant(tensor);
-    largest = &tensor;
+    if (tensor.size() > 1 && !is_constant(tensor)) return nullptr;
+    if (blank == nullptr && tensor.size() >= fewest_blank_elements) blank = &tensor;
   }
-  return is_flat && largest->size() >= fewest_blank_elements ? largest : nullptr;
+  return blank;
 }
 
 void Range::include(const Range& other) {
@@ -122,12 +138,17 @@ Range Range::rounded_outwards() const {
   return {rounded(least, false), rounded(most, true), has_zero};
 }
 
-// Narrower types hold pixels and sound, which are many, and are neither indices nor narrowed.
 std::optional<Range> Coverage::range_of(const Value& value) {
   if (value.kind() != ValueKind::tensor) return std::nullopt;
   const Tensor& tensor = value.tensor();
   if (tensor.size() == 0 || tensor.on_device()) return std::nullopt;
+  // So many narrow integers are pixels or sound, and not indices.
+  if (element_size(tensor.dtype()) < 4 && tensor.size() > most_narrow_indices) return std::nullopt;
   switch (tensor.dtype()) {
+    case DType::int8: return scan<std::int8_t>(tensor);
+    case DType::uint8: return scan<std::uint8_t>(tensor);
+    case DType::int16: return scan<std::int16_t>(tensor);
+    case DType::uint16: return scan<std::uint16_t>(tensor);
     case DType::int32: return scan<std::int32_t>(tensor);
     case DType::uint32: return scan<std::uint32_t>(tensor);
     case DType::int64: return scan<std::int64_t>(tensor);
@@ -142,7 +163,8 @@ std::string_view Coverage::describe(Sight guard) {
   return guard == Sight::wide_integer ? "an integer beyond 2^24" : "a value for another branch";
 }
 
-Sight Coverage::look(const Model& model, const Input& input, const Scope& scope) const {
+Sight Coverage::look(const Model& model, const Input& input, const Inputs& all,
+                     const Scope& scope) const {
   static const Seen nothing;
   const auto found = inputs_.find(input.name);
   const Seen& seen = found != inputs_.end() ? found->second : nothing;
@@ -154,7 +176,7 @@ Sight Coverage::look(const Model& model, const Input& input, const Scope& scope)
       sight = Sight::novel;
     }
   }
-  const auto steering = steering_value(model, input.value);
+  const auto steering = steering_value(model, input);
   if (steering && !seen.steering_values.contains(*steering)) {
     if (seen.keeps_to_those) return Sight::other_branch;
     if (seen.steering_values.size() < most_steering_values) sight = Sight::novel;
@@ -164,21 +186,23 @@ Sight Coverage::look(const Model& model, const Input& input, const Scope& scope)
   if (!range) return sight;
   const bool is_wide = range->most > widest_narrow_integer || range->least < -widest_narrow_integer;
   if (is_wide && (narrows_ || scope.wide_integers)) return Sight::wide_integer;
-  if (checked_range(model, input.name).includes(*range)) return sight;
   const auto rows = rows_for(model, input.name);
+  if (checked_range(model, input.name).includes(*range)) {
+    return rows || (axes_exceeded(*range, all) & ~seen.exceeded_axes) == 0 ? sight : Sight::novel;
+  }
   return rows && (range->most >= *rows || range->least < -*rows) ? Sight::suspect : Sight::novel;
 }
 
 Sight Coverage::look(const Model& model, const Inputs& inputs, const Scope& scope) const {
   Sight sight = Sight::known;
-  for (const Input& input : inputs) sight = std::max(sight, look(model, input, scope));
+  for (const Input& input : inputs) sight = std::max(sight, look(model, input, inputs, scope));
   return sight;
 }
 
 bool Coverage::guard_new_branch(const Model& model, const Inputs& inputs) {
   bool is_guarded = false;
   for (const Input& input : inputs) {
-    const auto value = steering_value(model, input.value);
+    const auto value = steering_value(model, input);
     const auto found = inputs_.find(input.name);
     if (!value || found == inputs_.end() || is_floating(input.value.tensor().dtype())) continue;
     const auto& values = found->second.steering_values;
@@ -198,7 +222,7 @@ void Coverage::add(const Model& model, const Inputs& inputs) {
     for (std::size_t axis = 0; axis < rank_of(input.value); ++axis) {
       seen.size_classes[axis] |= size_class(size_of(input.value, axis));
     }
-    const auto value = steering_value(model, input.value);
+    const auto value = steering_value(model, input);
     if (value && seen.steering_values.size() < most_steering_values) {
       seen.steering_values.insert(*value);
     }
@@ -207,7 +231,10 @@ void Coverage::add(const Model& model, const Inputs& inputs) {
 
 void Coverage::add_integers(const Inputs& inputs) {
   for (const Input& input : inputs) {
-    if (const auto range = range_of(input.value)) widen(input.name, *range);
+    const auto range = range_of(input.value);
+    if (!range) continue;
+    widen(input.name, *range);
+    inputs_[input.name].exceeded_axes |= axes_exceeded(*range, inputs);
   }
 }
 
@@ -224,6 +251,7 @@ void Coverage::merge(const Coverage& other) {
     merge_axes(own.size_classes, theirs.size_classes, std::bit_or());
     merge_axes(own.least_sizes, theirs.least_sizes, std::ranges::max);
     own.range.include(theirs.range);
+    own.exceeded_axes |= theirs.exceeded_axes;
     own.keeps_to_those |= theirs.keeps_to_those;
     own.steering_values.insert(theirs.steering_values.begin(), theirs.steering_values.end());
   }
@@ -240,7 +268,7 @@ void Coverage::guard_sizes(const std::string& input, std::size_t axis, std::int6
 void Coverage::keep_to(const Model& model, const Input& input) {
   Seen& seen = inputs_[input.name];
   seen.keeps_to_those = true;
-  if (const auto value = steering_value(model, input.value)) seen.steering_values.insert(*value);
+  if (const auto value = steering_value(model, input)) seen.steering_values.insert(*value);
 }
 
 std::size_t Coverage::kinds() const {
@@ -265,6 +293,7 @@ Json Coverage::json() const {
                             {"least_sizes", seen.least_sizes},
                             {"steering_values", seen.steering_values},
                             {"keeps_to_those", seen.keeps_to_those},
+                            {"exceeded_axes", seen.exceeded_axes},
                             {"least", range.least},
                             {"most", range.most},
                             {"has_zero", range.has_zero}};
@@ -282,6 +311,7 @@ Coverage Coverage::read(const Json& json) {
     item.at("least_sizes").get_to(seen.least_sizes);
     item.at("steering_values").get_to(seen.steering_values);
     item.at("keeps_to_those").get_to(seen.keeps_to_those);
+    item.at("exceeded_axes").get_to(seen.exceeded_axes);
     seen.range = {item.at("least"), item.at("most"), item.at("has_zero")};
     if (seen.range.least > seen.range.most) seen.range = {};
   }

@@ -20,8 +20,8 @@ inline constexpr std::int64_t widest_narrow_integer = std::int64_t{1} << 24U;
 ///
 /// A call is of a new kind if one of its inputs has a new class of size along one axis (0, 1, 2,
 /// then up to each power of two), a new value that may steer a branch, or integers outside the
-/// range that has been checked. That range is what catches an index that a provider does not check,
-/// however the model computes it: the CPU meets each larger one first.
+/// range that has been checked, or too large for an axis that they have always fitted. That catches
+/// most indices that a provider does not check, as the CPU meets each larger one first.
 class Coverage {
  public:
   enum class Sight {
@@ -99,23 +99,24 @@ class Coverage {
     std::vector<std::uint64_t> size_classes;
     std::vector<std::int64_t> least_sizes;
     Range range;
+    std::uint64_t exceeded_axes = 0;
     std::set<std::uint64_t> steering_values;
     bool keeps_to_those = false;
   };
-  [[nodiscard]] Sight look(const Model& model, const Input& input, const Scope& scope) const;
+  [[nodiscard]] Sight look(const Model& model, const Input& input, const Inputs& all,
+                           const Scope& scope) const;
 
   std::map<std::string, Seen, std::less<>> inputs_;
   std::size_t calls_ = 0;
   bool narrows_ = false;
 };
 
-/// Stands for the value of an input that may steer a branch: one of a few numbers, in a model with
-/// an If. Unset for any other.
-[[nodiscard]] std::optional<std::uint64_t> steering_value(const Model& model, const Value& value);
+/// Stands for the value of an input of a few numbers that may steer a branch. Unset for any other.
+[[nodiscard]] std::optional<std::uint64_t> steering_value(const Model& model, const Input& input);
 /// Beyond this many values, an input is a counter rather than a switch.
 inline constexpr std::size_t most_steering_values = 16;
 
-/// Its largest input if that is constant, as in a warm-up with zeros, which shows few faults.
+/// One of its inputs if all are constant, as in a warm-up with zeros, which shows few faults.
 [[nodiscard]] const Tensor* blank_input(const Inputs& inputs);
 [[nodiscard]] inline bool is_blank(const Inputs& inputs) { return blank_input(inputs) != nullptr; }
 

@@ -13,6 +13,7 @@
 #include "machine/runtime/runtime.hpp"
 #include "model/inputs.hpp"
 #include "model/model.hpp"
+#include "support/base/log.hpp"
 #include "support/base/tensors.hpp"
 #include "support/base/text.hpp"
 
@@ -113,14 +114,29 @@ class CpuJudge::Check {
       judge_.pass(standing_, call_, direct.evidence);
       return std::nullopt;
     }
+    if (model::is_random(model_)) return deliberate(reference, written, attempt(steady_, served_));
     if (call_.on_difference) call_.on_difference();
-    const Result own = model::is_random(model_) ? attempt(steady_, served_) : Result{*call_.answer};
+    try {
+      return deliberate(reference, written, {*call_.answer});
+    } catch (const Error& error) {
+      log(LogLevel::info, error.what());
+    } catch (const std::bad_alloc& error) {
+      log(LogLevel::info, error.what());
+    }
+    // Whether the optimiser is at fault is not known, but the right answer is.
+    standing_.put_off.count();
+    return written;
+  }
+
+  std::optional<Answer> deliberate(const Candidate& reference, const Answer& written,
+                                   const Result& own) {
     Ruling ruling{.evidence = Evidence::weak};
     if (own.answer) ruling = rule(reference, written, *own.answer);
     if (!ruling.objection) {
       judge_.pass(standing_, call_, ruling.evidence);
       return std::nullopt;
     }
+    if (call_.on_difference) call_.on_difference();
     const Candidate next = highest_right(served_, reference, written);
     judge_.condemn(
         served_, Outcome::wrong_answer,

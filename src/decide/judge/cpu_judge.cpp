@@ -28,7 +28,7 @@ Coverage::Scope what_counts_in(const Model& model) {
 }
 
 bool has_one_kind_of_call(const Model& model) {
-  if (model.impl().branches) return false;
+  if (!model.impl().steering_inputs.empty()) return false;
   const auto has_integers = [](const ValueInfo& input) { return is_integer(input.dtype); };
   return !what_counts_in(model).sizes ||
          (model.info().static_shapes && std::ranges::none_of(model.info().inputs, has_integers));
@@ -131,6 +131,7 @@ void CpuJudge::recall(Standing& standing, const Candidate& candidate) {
   if (!stored) return;
   try {
     standing.publish({Coverage::read(stored->at("real")), Coverage::read(stored->at("any"))});
+    standing.note_ = stored->at("note");
     if (!stored->contains("fault")) return;
     const Json& fault = stored->at("fault");
     Candidate next = candidate;
@@ -155,7 +156,8 @@ void CpuJudge::store(const Standing& standing) const {
   const auto earlier = cache_.get(records, standing.key_);
   if (!standing.fault_ && earlier && earlier->contains("fault")) return;
   const Standing::Checked& checked = standing.versions_.back();
-  Json json = {{"real", checked.real.json()}, {"any", checked.any.json()}};
+  Json json = {
+      {"real", checked.real.json()}, {"any", checked.any.json()}, {"note", standing.note_}};
   if (const auto& fault = standing.fault_) {
     json["fault"] = {{"outcome", fault->attempt.outcome},
                      {"reason", fault->attempt.reason},

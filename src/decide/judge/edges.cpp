@@ -94,7 +94,7 @@ const std::vector<Sample>& Reference::with_wide_integers() {
       if (!Coverage::range_of(input.value) || model_.impl().index_limits.contains(input.name))
         continue;
       Tensor& tensor = TensorAccess::tensor(input.value);
-      const bool fits = wide <= INT32_MAX || element_size(tensor.dtype()) == sizeof(std::int64_t);
+      const bool fits = element_size(tensor.dtype()) >= (wide <= INT32_MAX ? 4U : 8U);
       if (!fits || may_be_a_size(model_.info(), tensor)) continue;
       for (std::size_t i = 0; i < tensor.size(); i += 2) {
         set_element(tensor, i, wide + std::fmod(std::abs(element_at(tensor, i)), 256));
@@ -140,7 +140,7 @@ const std::vector<Variation>& Reference::variations() {
   const auto steers = [&](std::string_view name) {
     const Inputs& inputs = samples_.front().inputs;
     const auto input = std::ranges::find(inputs, name, &Input::name);
-    return input != inputs.end() && steering_value(model_, input->value) &&
+    return input != inputs.end() && steering_value(model_, *input) &&
            !is_floating(input->value.tensor().dtype());
   };
   const auto is_telling = [&](const Sample& sample) {
@@ -152,7 +152,7 @@ const std::vector<Variation>& Reference::variations() {
       const auto copy = graph::showing_what_saturates(model());
       if (copy) vary("the values before its last Softmax or Sigmoid are outputs", *copy);
     }
-    if (!model_.impl().branches) return *variations_;
+    if (!model_.info().operators.contains("If")) return *variations_;
     const graph::Cuts cuts(model());
     for (std::size_t node = 0, count = 0; node < cuts.nodes().size() && count < most_ifs; ++node) {
       const graph::Cuts::Step& step = cuts.nodes()[node];

@@ -64,6 +64,8 @@ class Mender {
     return std::nullopt;
   }
 
+  [[nodiscard]] bool is_late() const { return Bench::Clock::now() >= deadline_; }
+
  private:
   Bench bench_for(const Candidate& candidate) {
     Bench bench(candidate, reference_.candidate(), options_, allowance_);
@@ -134,21 +136,28 @@ std::optional<Mend> mend(const Candidate& candidate, const Verdict& verdict, Ref
   }
   if (!options.verify || !candidate.variant.empty() || !candidate.shapes.empty()) return {};
   const store::Cache cache(options.cache && !verdict.keys.exact.empty());
-  if (const auto stored = cache.get(mends, verdict.keys.exact)) return recalled(*stored, candidate);
+  // A search that was cut short would cost every open as much, but deserves another try later.
+  const Json today = std::chrono::system_clock::now().time_since_epoch() / std::chrono::days(1);
+  const auto stored = cache.get(mends, verdict.keys.exact);
+  if (stored && stored->value("cut_short_on", today) == today) return recalled(*stored, candidate);
 
   std::optional<Mend> found;
+  bool is_whole = false;
   try {
-    found = Mender(candidate, verdict, reference, options).search();
+    Mender mender(candidate, verdict, reference, options);
+    found = mender.search();
+    is_whole = !mender.is_late() && !verdict.transient;
   } catch (const std::runtime_error& error) {
     log(LogLevel::info, fmt::format("no mend was found: {}", error.what()));
   }
   reference.rest();
   if (options.stop.stop_requested()) return std::nullopt;
   cache.put(mends, verdict.keys.exact,
-            found ? Json{{"how", found->how},
-                         {"unoptimised", level_of(found->candidate) == Optimization::none},
-                         {"recipe", graph::recipe_json(found->candidate.recipe)}}
-                  : Json::object());
+            found      ? Json{{"how", found->how},
+                              {"unoptimised", level_of(found->candidate) == Optimization::none},
+                              {"recipe", graph::recipe_json(found->candidate.recipe)}}
+            : is_whole ? Json::object()
+                       : Json{{"cut_short_on", today}});
   return found;
 }
 
