@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdio>
 #include <map>
+#include <numeric>
 #include <thread>
 
 #include <fmt/core.h>
@@ -156,7 +157,10 @@ void tiny(const Setup& setup) {
   os::AtomicFile output(file);
   output.write(graph::one_node_model("Relu", DType::float32, Shape{1, 16}).impl().bytes);
   output.commit();
-  const Inputs inputs{{"x", Tensor::zeros(DType::float32, {1, 16})}};
+  // Not blank, which would count as a warm-up.
+  Tensor ramp = Tensor::zeros(DType::float32, {1, 16});
+  std::iota(ramp.mutable_data<float>().begin(), ramp.mutable_data<float>().end(), -8.0F);
+  const Inputs inputs{{"x", ramp}};
   const auto batch = [](auto call) -> Side {
     return [call] {
       constexpr int calls = 5000;

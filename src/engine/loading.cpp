@@ -41,7 +41,8 @@ std::vector<os::MappedFile> supply_external_data(const runtime::Runtime& runtime
   }
 
   std::vector<os::MappedFile> files;
-  for (const os::Path location : locations) {
+  const bool maps = model.impl().is_mapped && runtime::minor_version(runtime.version()) >= 21;
+  for (const os::Path location : maps ? std::vector<std::string>() : locations) {
     const auto bytes = files.emplace_back(folder / location).text();
     const ORTCHAR_T* name = location.c_str();
     char* data = const_cast<char*>(bytes.data());

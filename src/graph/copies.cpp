@@ -105,6 +105,16 @@ class Steadier {
   const Attribute* dtype_;
 };
 
+// A weight may start at any byte of its file. These operators only copy it, or hand it to MLAS.
+bool needs_no_alignment(const Value& weight) {
+  const auto is_lenient = [](const Node* node) {
+    return node->is("MatMul") || node->is("Conv") || node->is("ConvTranspose") ||
+           node->is("Gather");
+  };
+  return weight.dtype == DType::int8 || weight.dtype == DType::uint8 ||
+         (weight.dtype == DType::float32 && std::ranges::all_of(weight.readers, is_lenient));
+}
+
 }  // namespace
 
 Model with_input_shapes(const Model& model, const std::map<std::string, Shape>& shapes) {
@@ -131,6 +141,28 @@ Model time_major(const Model& model) {
     }
   });
   return changed ? document.to_model() : model;
+}
+
+Model with_weights_in_place(const Model& model) {
+  constexpr std::uint64_t worth_it = std::uint64_t{1} << 20U;
+  const Model::Impl& source = model.impl();
+  // Older runtimes do not find a subgraph's external data for a model in memory.
+  const auto has = [&](const char* op) { return source.info.operators.contains(op); };
+  if (source.file.empty() || source.ort_format || !source.info.external_data.empty() ||
+      source.total_bytes < worth_it || has("If") || has("Loop") || has("Scan")) {
+    return model;
+  }
+  try {
+    const Document document(model);
+    InPlace in_place{canonical(source.file)};
+    for (const Value* value : document.main().values()) {
+      if (value->weight && needs_no_alignment(*value))
+        in_place.weights.insert(&value->weight->source());
+    }
+    return Model(document.to_impl(Document::Sidecar::keep, in_place));
+  } catch (const std::runtime_error&) {
+    return model;
+  }
 }
 
 std::optional<Model> without_randomness(const Model& model) {

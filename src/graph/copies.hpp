@@ -18,6 +18,11 @@ namespace ortwise::graph {
 /// provider refuses those, so nothing would notice that some other providers ignore the attribute.
 [[nodiscard]] Model time_major(const Model& model);
 
+/// A copy that loads in a fraction of the time and memory, since ONNX Runtime maps its weights from
+/// the model's own file. Nothing watches that file, so it is for a few runs. The model itself if
+/// that cannot be done.
+[[nodiscard]] Model with_weights_in_place(const Model& model);
+
 /// A copy in which random operators give constants, so that two runs can be compared. Unset for an
 /// .ort file.
 [[nodiscard]] std::optional<Model> without_randomness(const Model& model);

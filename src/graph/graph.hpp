@@ -265,6 +265,11 @@ struct SaveOptions {
   bool durable = true;
 };
 
+struct InPlace {
+  std::filesystem::path file;
+  std::unordered_set<const Weight::Source*> weights;
+};
+
 struct ModelFiles;
 
 /// A whole model: its main graph, functions, opsets and metadata.
@@ -287,8 +292,10 @@ class Document {
   /// the original. Throws bad_model if the other weights make it larger than 2 GiB.
   [[nodiscard]] Model to_model() const;
   enum class Sidecar { keep, drop };
-  /// The same, for a caller that amends it.
-  [[nodiscard]] std::shared_ptr<Model::Impl> to_impl(Sidecar sidecar = Sidecar::keep) const;
+  /// The same, for a caller that amends it. The weights that are `in_place` stay in the original's
+  /// own file, as if that were external data.
+  [[nodiscard]] std::shared_ptr<Model::Impl> to_impl(Sidecar sidecar = Sidecar::keep,
+                                                     const InPlace& in_place = {}) const;
   /// Writes a model that needs none of the original's files. Its larger weights are streamed to
   /// `file` + ".data", aligned so that ONNX Runtime can use them mapped. Throws io or bad_model.
   void save(const std::filesystem::path& file, const SaveOptions& options = {}) const;

@@ -78,16 +78,31 @@ class Encoding {
   std::size_t lent_ = 0;
 };
 
+// Shape inference reads no external data, and what it reads is short or a list of integers.
+bool may_be_external(DType dtype, std::size_t size) {
+  return size >= (dtype == DType::int64 || dtype == DType::int32 ? 65536U : 1024U);
+}
+
+void point_to(const os::Path& file, std::uint64_t offset, std::size_t size, Encoding& tensor) {
+  const auto entry = [&](std::string_view key, const std::string& value) {
+    using Entry = StringStringEntryProto;
+    tensor.message(TensorProto::external_data,
+                   Encoding().text(Entry::key, key).text(Entry::value, value));
+  };
+  entry("location", file.filename().string());
+  entry("offset", std::to_string(offset));
+  entry("length", std::to_string(size));
+  tensor.number(TensorProto::data_location, 1);
+}
+
 // Where a saved model's larger weights go.
 class DataFile {
  public:
   DataFile(os::Path path, std::uint64_t room) : path_(std::move(path)), room_(room) {}
 
-  /// False if the weight is to stay in the model. Shape inference reads no external data, and
-  /// what it reads is short or a list of integers.
+  /// False if the weight is to stay in the model.
   bool wants(DType dtype, std::size_t size) {
-    const bool is_index = dtype == DType::int64 || dtype == DType::int32;
-    if (size < (is_index ? 65536U : 1024U)) return false;
+    if (!may_be_external(dtype, size)) return false;
     if (size > room_) return true;
     room_ -= size;
     return false;
@@ -109,15 +124,7 @@ class DataFile {
       }
       file_->write(raw.bytes.substr(done, step));
     }
-    const auto entry = [&](std::string_view key, const std::string& value) {
-      using Entry = StringStringEntryProto;
-      tensor.message(TensorProto::external_data,
-                     Encoding().text(Entry::key, key).text(Entry::value, value));
-    };
-    entry("location", path_.filename().string());
-    entry("offset", std::to_string(std::exchange(end_, end_ + size)));
-    entry("length", std::to_string(size));
-    tensor.number(TensorProto::data_location, 1);
+    point_to(path_, std::exchange(end_, end_ + size), size, tensor);
   }
 
   void commit(bool durable) {
@@ -222,8 +229,12 @@ void write_opsets(const Opsets& opsets, Field field, Encoding& out) {
 class Writer {
  public:
   /// Without `data`, each weight stays where it is.
-  Writer(const Document& document, std::shared_ptr<ModelFiles> files, DataFile* data)
-      : document_(document), files_(std::move(files)), data_(data) {}
+  Writer(const Document& document, std::shared_ptr<ModelFiles> files, DataFile* data,
+         InPlace in_place = {})
+      : document_(document),
+        files_(std::move(files)),
+        data_(data),
+        in_place_(std::move(in_place)) {}
 
   Encoding write() {
     Encoding model;
@@ -419,6 +430,7 @@ class Writer {
     std::optional<RawBytes> raw;
     if (data_ != nullptr || source.made || is_foreign) raw = raw_bytes(weight);
     const bool moves_out = raw && data_ != nullptr && data_->wants(source.dtype, raw->bytes.size());
+    if (lies_in_own_file(source)) return relaid(weight, std::nullopt, false, name);
     if (source.made || moves_out || (raw && source.place)) {
       return relaid(weight, std::move(raw), moves_out, name);
     }
@@ -429,6 +441,12 @@ class Writer {
       out.text(TensorProto::name, *name);
     }
     return out;
+  }
+
+  [[nodiscard]] bool lies_in_own_file(const Weight::Source& source) const {
+    // A message that came in several parts has been joined elsewhere.
+    return in_place_.weights.contains(&source) && source.raw && !source.place &&
+           files_->joined.empty() && may_be_external(source.dtype, source.raw->size());
   }
 
   // With its elements in raw_data, or in the data file.
@@ -447,6 +465,9 @@ class Writer {
     if (name) out.text(TensorProto::name, *name);
     if (moves_out) {
       data_->append(weight, std::move(*raw), out);
+    } else if (lies_in_own_file(source)) {
+      const auto offset = static_cast<std::uint64_t>(source.raw->data() - files_->bytes().data());
+      point_to(in_place_.file, offset, source.raw->size(), out);
     } else if (raw) {
       out.head(TensorProto::raw_data, raw->bytes.size());
       out.borrow(std::move(*raw));
@@ -460,6 +481,7 @@ class Writer {
   const Document& document_;
   std::shared_ptr<ModelFiles> files_;
   DataFile* data_;
+  InPlace in_place_;
   std::unordered_set<const Node*> nodes_;
   std::unordered_set<const Value*> values_;
   std::unordered_map<const Graph*, std::vector<Node*>> orders_;
@@ -467,8 +489,9 @@ class Writer {
 
 }  // namespace
 
-std::shared_ptr<Model::Impl> Document::to_impl(Sidecar sidecar) const {
-  const Encoding encoding = Writer(*this, files_, nullptr).write();
+std::shared_ptr<Model::Impl> Document::to_impl(Sidecar sidecar, const InPlace& in_place) const {
+  const os::Path& own_file = in_place.file;
+  const Encoding encoding = Writer(*this, files_, nullptr, in_place).write();
   std::vector<std::byte> bytes;
   bytes.reserve(encoding.size());
   encoding.each_piece([&](std::string_view piece) {
@@ -479,7 +502,9 @@ std::shared_ptr<Model::Impl> Document::to_impl(Sidecar sidecar) const {
   // The copy vouches for the data files as they are now.
   model::expect_unchanged(files_->model);
   const Model::Impl& original = files_->model.impl();
-  auto copy = model::read_bytes(std::move(bytes), original.data_folder);
+  auto copy = model::read_bytes(std::move(bytes),
+                                own_file.empty() ? original.data_folder : own_file.parent_path());
+  copy->is_mapped = original.is_mapped || !own_file.empty();
   copy->display_name = original.display_name;
   copy->storable = original.storable;
   // The original may be a copy whose random operators draw from one point.

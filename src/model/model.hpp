@@ -27,6 +27,8 @@ struct Model::Impl {
   bool ort_format = false;
   /// See `model::may_be_stored`. A copy that is derived from a model inherits it.
   bool storable = false;
+  /// Although it is in memory, ONNX Runtime is to map its external data rather than copy it.
+  bool is_mapped = false;
   ModelInfo info;
 
   /// For messages: the path as it was given, or "the model".

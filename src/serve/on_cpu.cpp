@@ -4,6 +4,7 @@
 #include "serve/waiting.hpp"
 #include "support/base/log.hpp"
 #include "support/base/tensors.hpp"
+#include "support/os/huge_pages.hpp"
 
 namespace ortwise::serve {
 namespace {
@@ -33,6 +34,8 @@ std::optional<Answer> check(Supervisor& supervisor, const Candidate& served,
     }
     log(LogLevel::info, std::string("the CPU's answer could not be checked: ") + why);
   };
+  // What loading the model has freed would otherwise stay beside the second copy.
+  os::return_free_memory();
   try {
     right = supervisor.held().use([&](const Model& model) {
       return supervisor.cpu_judge().check(model, served,
@@ -46,6 +49,7 @@ std::optional<Answer> check(Supervisor& supervisor, const Candidate& served,
   } catch (const std::bad_alloc& error) {
     put_off(error.what());
   }
+  os::return_free_memory();
   if (standing.is_faulty()) supervisor.replace_faulty_cpu();
   if (!right && refusal) throw Error(*refusal);
   return right;

@@ -62,7 +62,10 @@ class FakeRuntime {
  private:
   [[nodiscard]] std::vector<Json> read(const char* file) const {
     std::vector<Json> entries;
-    for (const std::string& line : split(os::try_read_file(folder() / file).value_or(""), '\n')) {
+    std::string text = os::try_read_file(folder() / file).value_or("");
+    // Another thread may be halfway through a line.
+    text.erase(text.rfind('\n') + 1);
+    for (const std::string& line : split(text, '\n')) {
       entries.push_back(Json::parse(line));
     }
     return entries;

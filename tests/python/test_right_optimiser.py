@@ -70,6 +70,17 @@ ON_THE_FIRST_CALL = {
         ),
         lambda x, v: x.T @ v,
     ),
+    "the same, with weights enough to be mapped for the check": (
+        "cpu",
+        "wrong",
+        Calls(
+            """(float[4, 4] x, float[4] v) => (float[80000] y)
+               { turned = Transpose<perm = [1, 0]>(x)  p = MatMul(turned, v)  y = MatMul(p, w) }""",
+            (noise(4, 4), noise(4)),
+            w=noise(4, 80000),
+        ),
+        lambda x, v: x.T @ v @ noise(4, 80000),
+    ),
     "a coarse quantisation, then a fine one": (
         "cpu",
         "wrong",

@@ -245,9 +245,10 @@ OTHER_VALUES = {
         "openvino",
         "right wrong",
         Calls(
-            "(uint8[1] x) => (float[1, 4] y) { at = Cast<to = 7>(x)  y = Gather(table, at) }",
-            [5],
-            [250],
+            """(uint8[2] x) => (float[2, 4] y)
+               { at = Cast<to = 7>(x)  rows = Gather(table, at)  y = Exp(rows) }""",
+            [1, 5],
+            [1, 250],
             table=TABLE,
         ),
     ),

@@ -27,6 +27,10 @@ bool asks_for_less_precision(const Candidate& candidate) {
   });
 }
 
+Model steady(const Model& model) {
+  return model::is_random(model) ? graph::without_randomness(model).value_or(model) : model;
+}
+
 bool is_about_an_index(const Error& error) {
   const std::string cause = lower(error.cause());
   return contains(cause, "out of data bounds") || contains(cause, "out of range");
@@ -40,7 +44,7 @@ class CpuJudge::Check {
         const Loader& loader)
       : judge_(judge),
         model_(model),
-        steady_(model::is_random(model) ? graph::without_randomness(model).value_or(model) : model),
+        steady_(steady(graph::with_weights_in_place(model))),
         served_(served),
         standing_(judge.standing(served)),
         call_(call),
@@ -62,11 +66,22 @@ class CpuJudge::Check {
     std::optional<Error> error;
   };
 
-  Result attempt(const Model& model, const Candidate& form) const {
+  Runner load_lightly(const Candidate& as_written) {
+    try {
+      return loader_(steady_, as_written);
+    } catch (const Error& error) {
+      // As when the runtime will not read a file that has several names.
+      if (error.code() != ErrorCode::bad_model || !steady_.impl().is_mapped) throw;
+      steady_ = steady(model_);
+      return loader_(steady_, as_written);
+    }
+  }
+
+  Result attempt(const Candidate& form) {
     const Optimization level = form.settings.optimization.value_or(Optimization::all);
     try {
-      return {loader_(
-          model, level == Optimization::none ? for_a_few_runs(form, level) : form)(call_.inputs)};
+      if (level != Optimization::none) return {loader_(steady(model_), form)(call_.inputs)};
+      return {load_lightly(for_a_few_runs(form, level))(call_.inputs)};
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled) throw;
       model::expect_unchanged(model_);
@@ -80,7 +95,7 @@ class CpuJudge::Check {
     const std::vector<Candidate> levels = levels_of(served_);
     // A model that runs only when optimised has the lowest level that works as its reference.
     for (const Candidate& form : levels | std::views::drop(1) | std::views::reverse) {
-      const Result written = attempt(steady_, form);
+      const Result written = attempt(form);
       if (written.answer) return against(form, *written.answer);
       const bool has_run_before =
           standing_.checked_.load()->any.calls() > 0 && standing_.note_.empty();
@@ -98,7 +113,7 @@ class CpuJudge::Check {
   [[noreturn]] void refuse(const std::vector<Candidate>& levels, const Error& error) {
     if (call_.on_difference) call_.on_difference();
     const auto refuses_too = [&](const Candidate& form) {
-      const Result result = attempt(steady_, form);
+      const Result result = attempt(form);
       return result.error && result.error->code() == ErrorCode::bad_input;
     };
     const auto next = std::find_if(levels.begin() + 1, levels.end() - 1, refuses_too);
@@ -114,7 +129,7 @@ class CpuJudge::Check {
       judge_.pass(standing_, call_, direct.evidence);
       return std::nullopt;
     }
-    if (model::is_random(model_)) return deliberate(reference, written, attempt(steady_, served_));
+    if (model::is_random(model_)) return deliberate(reference, written, attempt(served_));
     if (call_.on_difference) call_.on_difference();
     try {
       return deliberate(reference, written, {*call_.answer});
@@ -150,9 +165,9 @@ class CpuJudge::Check {
     model::check_inputs(model_, call_.inputs);
     const auto try_on = [&](const Candidate& top) -> std::optional<Answer> {
       const Candidate reference = levels_of(top).back();
-      const Result written = reference == served_ ? Result() : attempt(steady_, reference);
+      const Result written = reference == served_ ? Result() : attempt(reference);
       // A failure that a new session does not repeat is the call's own, as of its run options.
-      if (!written.answer || attempt(steady_, served_).answer) return std::nullopt;
+      if (!written.answer || attempt(served_).answer) return std::nullopt;
       const Candidate next = highest_right(top, reference, *written.answer);
       judge_.condemn(served_, Outcome::failed,
                      fmt::format("fails on a valid call, with {}: {}", shapes_text(call_.inputs),
@@ -175,6 +190,7 @@ class CpuJudge::Check {
 
   Ruling rule(const Candidate& reference, const Answer& written, const Answer& answer) {
     if (!umpire_) umpire_.emplace(steady_, reference, loader_);
+    noise_.as_written = written;
     return umpire_->rule({call_.inputs, written, answer, allowance_}, noise_);
   }
 
@@ -183,7 +199,7 @@ class CpuJudge::Check {
     for (const Candidate& form : levels_of(top)) {
       if (form == reference) break;
       if (form == served_) continue;
-      const Result result = attempt(steady_, form);
+      const Result result = attempt(form);
       if (!result.answer) continue;
       const Ruling ruling = rule(reference, written, *result.answer);
       if (ruling.objection || ruling.is_undecided) continue;
@@ -200,7 +216,8 @@ class CpuJudge::Check {
 
   CpuJudge& judge_;
   const Model& model_;
-  const Model steady_;
+  /// Only for runs without optimisation.
+  Model steady_;
   const Candidate& served_;
   Standing& standing_;
   const Call& call_;

@@ -51,11 +51,15 @@ std::string_view level_name(const Candidate& candidate) {
 
 }  // namespace
 
+Standing::Standing(Model model)
+    : model_(std::move(model)), has_one_kind_(has_one_kind_of_call(model_)) {}
+
 bool Standing::is_new(const Inputs& inputs, bool is_synthetic) const {
   const Checked& checked = *checked_.load(std::memory_order_acquire);
   const auto is_in = [&](const Coverage& coverage) {
     return coverage.calls() > 0 &&
-           coverage.look(model_, inputs, what_counts_in(model_)) == Coverage::Sight::known;
+           (has_one_kind_ ||
+            coverage.look(model_, inputs, what_counts_in(model_)) == Coverage::Sight::known);
   };
   if (is_in(checked.real)) return false;
   return !((is_synthetic || is_blank(inputs)) && is_in(checked.any));
@@ -63,7 +67,7 @@ bool Standing::is_new(const Inputs& inputs, bool is_synthetic) const {
 
 void Standing::publish(Checked checked) {
   checked_.store(&versions_.emplace_back(std::move(checked)), std::memory_order_release);
-  if (versions_.back().real.calls() > 0 && has_one_kind_of_call(model_)) is_final_ = true;
+  if (versions_.back().real.calls() > 0 && has_one_kind_) is_final_ = true;
 }
 
 bool Standing::excuses(const Error& failure) const {

@@ -53,12 +53,13 @@ class Standing {
     Candidate next;
   };
 
-  explicit Standing(Model model) : model_(std::move(model)) {}
+  explicit Standing(Model model);
   [[nodiscard]] bool is_new(const Inputs& inputs, bool is_synthetic) const;
   void publish(Checked checked);
   void excuse(const Error& failure);
 
   const Model model_;
+  const bool has_one_kind_;
   std::string key_;
   std::atomic<bool> is_final_ = false;
   std::atomic<bool> is_faulty_ = false;

@@ -17,7 +17,7 @@ namespace {
 // At the usual tolerance that is 4e-6, a little more than one right fp32 layer differs from
 // another.
 constexpr double rounding_per_tolerance = 1.0 / 256;
-constexpr int rounding_runs = 2;
+constexpr int most_rounding_runs = 3;
 // A tie falls each way in half of them. The smaller nudges move only the nearest ones.
 constexpr std::array tie_sizes{1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.3, 0.3, 0.1, 0.1, 0.01, 0.01};
 // Even a nearly silent output is held to this.
@@ -75,18 +75,22 @@ Answer Umpire::run(Inputs inputs, double rounding, double tie) {
   }
 }
 
-const Distances& Umpire::rounding(const Inputs& inputs, Noise& noise) {
-  if (noise.of_rounding) return *noise.of_rounding;
-  Distances worst(model_.info().outputs.size());
-  for (int i = 0; i < rounding_runs && has_anything_to_nudge() && nudged_->rounds; ++i) {
-    const Answer answer = run(inputs, rounding_per_tolerance * noise.tolerance, 0);
-    const Distances seen = compare(model_.info(), noise.as_written.value(), answer).distances;
-    for (std::size_t j = 0; j < seen.size(); ++j) {
-      worst[j].floats = std::max(worst[j].floats, seen[j].floats);
-      worst[j].element = std::max(worst[j].element, seen[j].element);
-    }
+bool Umpire::measure_rounding(const Inputs& inputs, Noise& noise) {
+  if (noise.rounding_runs == most_rounding_runs) return false;
+  if (!has_anything_to_nudge() || !nudged_->rounds) {
+    noise.rounding_runs = most_rounding_runs;
+    return false;
   }
-  return noise.of_rounding.emplace(std::move(worst));
+  const Answer answer = run(inputs, rounding_per_tolerance * noise.tolerance, 0);
+  const Distances seen = compare(model_.info(), noise.as_written.value(), answer).distances;
+  Distances& worst = noise.of_rounding;
+  worst.resize(seen.size());
+  for (std::size_t i = 0; i < seen.size(); ++i) {
+    worst[i].floats = std::max(worst[i].floats, seen[i].floats);
+    worst[i].element = std::max(worst[i].element, seen[i].element);
+  }
+  ++noise.rounding_runs;
+  return true;
 }
 
 const std::vector<Answer>& Umpire::ties(const Question& question, Noise& noise) {
@@ -118,32 +122,31 @@ void Umpire::excuse(const Question& question, Noise& noise, Ruling& ruling) {
   if (noise.tolerance != allowance.tolerance) noise = {allowance.tolerance, noise.as_written};
   if (!noise.as_written) noise.as_written = run(question.inputs, 0, 0);
   const Answer& written = *noise.as_written;
-  const Distances none;
-  const auto own = [&]() -> const Distances& {
-    return allowance.widest > 0 ? rounding(question.inputs, noise) : none;
+  const auto against = [&](const Comparison& comparison, const Allowance& allowed) {
+    auto why = objection(info, comparison, allowed, noise.of_rounding);
+    while (why && comparison.fault.empty() && allowed.widest > 0 &&
+           measure_rounding(question.inputs, noise)) {
+      why = objection(info, comparison, allowed, noise.of_rounding);
+    }
+    return why;
   };
-  const auto passes = [&](const Answer& reference, const Answer& answer, const Distances& slack) {
+  const auto passes = [&](const Answer& reference, const Answer& answer, const Allowance& allowed) {
     const Comparison comparison = compared(info, reference, answer, question);
-    if (objection(info, comparison, allowance, slack)) return false;
-    ruling.objection.reset();
+    ruling.objection = against(comparison, allowed);
+    if (ruling.objection) return false;
     ruling.error = comparison.worst();
-    for (const Distance& distance : slack) ruling.noise = std::max(ruling.noise, distance.floats);
+    for (const Distance& own : noise.of_rounding) ruling.noise = std::max(ruling.noise, own.floats);
     return true;
   };
 
-  const Comparison references = compare(info, written, question.reference);
-  if (objection(info, references, {})) {
-    const Allowance any{.widest = std::numeric_limits<double>::infinity()};
-    ruling.doubts_reference =
-        objection(info, references, any, rounding(question.inputs, noise)).has_value();
-  }
-  if (passes(written, question.answer, none)) return;
+  const Allowance any{std::max(usual_tolerance, allowance.tolerance),
+                      std::numeric_limits<double>::infinity()};
+  ruling.doubts_reference = against(compare(info, written, question.reference), any).has_value();
+  if (passes(written, question.answer, {allowance.tolerance})) return;
   const Answer& right = ruling.doubts_reference ? written : question.reference;
-  if (passes(right, question.answer, own())) return;
+  if (passes(right, question.answer, allowance)) return;
   const Settled settled = settle_ties(right, question.answer, written, ties(question, noise));
-  ruling.objection =
-      objection(info, compared(info, right, settled.answer, question), allowance, own());
-  if (!passes(right, settled.answer, own()) || !settled.is_mostly_excused) return;
+  if (!passes(right, settled.answer, allowance) || !settled.is_mostly_excused) return;
   ruling.evidence = Evidence::none;
   ruling.is_undecided = true;
 }

@@ -16,8 +16,10 @@ struct Noise {
   double tolerance = 0;
   /// Without a nudge.
   std::optional<Answer> as_written;
-  std::optional<Distances> of_rounding;
-  /// Answers in which near ties have fallen one way or the other. Empty ones failed.
+  /// The worst of those runs.
+  Distances of_rounding;
+  int rounding_runs = 0;
+  /// Answers in which near ties have fallen one way or the other.
   std::optional<std::vector<Answer>> of_ties;
 };
 
@@ -61,7 +63,8 @@ class Umpire {
   [[nodiscard]] bool has_anything_to_nudge();
   [[nodiscard]] Answer run(Inputs inputs, double rounding, double tie);
   void excuse(const Question& question, Noise& noise, Ruling& ruling);
-  [[nodiscard]] const Distances& rounding(const Inputs& inputs, Noise& noise);
+  /// With one more run. False if there are no more to make.
+  bool measure_rounding(const Inputs& inputs, Noise& noise);
   [[nodiscard]] const std::vector<Answer>& ties(const Question& question, Noise& noise);
 
   Model model_;
