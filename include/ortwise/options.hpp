@@ -46,7 +46,7 @@ struct Options {
 
   /// Real inputs to judge providers by. They are read only while the session opens.
   std::vector<Inputs> samples;
-  /// Typical shapes by input name, for the inputs that ortwise generates.
+  /// For the inputs that ortwise generates: shapes by input name, or one size by dimension name.
   std::map<std::string, Shape> shapes;
   /// The relative error to accept (docs/trials.md).
   std::optional<double> tolerance;

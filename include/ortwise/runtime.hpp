@@ -14,6 +14,8 @@ struct RuntimeSearch {
   std::vector<std::filesystem::path> asset_folders;
   /// Also search libs/onnxruntime/ in the working directory and its parent.
   bool working_directory = false;
+  /// A library that comes before all others, without ruling them out.
+  std::filesystem::path preferred;
 };
 
 struct RuntimeInfo {

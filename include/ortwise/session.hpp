@@ -36,6 +36,8 @@ class Session {
   class Impl;
 
  private:
+  friend struct SessionAccess;
+
   explicit Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
   std::shared_ptr<Impl> impl_;

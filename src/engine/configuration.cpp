@@ -12,6 +12,7 @@
 #include "machine/providers/options.hpp"
 #include "machine/providers/remedies.hpp"
 #include "machine/providers/table.hpp"
+#include "machine/runtime/ort_log.hpp"
 
 namespace ortwise::engine {
 namespace {
@@ -131,6 +132,9 @@ OwnedSessionOptions make_session_options(runtime::Runtime& runtime, const Sessio
     OrtSessionOptions* raw = nullptr;
     runtime.check(runtime.api().CreateSessionOptions(&raw));
     OwnedSessionOptions options(raw, runtime.api().ReleaseSessionOptions);
+    if (runtime.is_shared()) {
+      runtime.check(runtime.api().SetUserLoggingFunction(raw, runtime::forward_log, nullptr));
+    }
     apply(runtime, raw, settings);
     choose_cpu_allocator(runtime, raw, settings);
     if (graph::has_pass(recipe, graph::on_cpu_name)) register_on_cpu_operator(runtime, raw);

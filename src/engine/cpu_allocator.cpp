@@ -37,8 +37,9 @@ struct AdvisingAllocator : OrtAllocator {
 
 void choose_cpu_allocator(runtime::Runtime& runtime, OrtSessionOptions* options,
                           const SessionSettings& settings) {
+  // An environment has room for one, which an application that shares it may want.
   if (settings.cpu_arena.value_or(true) || settings.entries.contains(use_shared_allocator) ||
-      !os::takes_huge_page_advice()) {
+      !os::takes_huge_page_advice() || runtime.is_shared()) {
     return;
   }
   static std::mutex mutex;

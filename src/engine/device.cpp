@@ -49,27 +49,37 @@ Candidate copying_candidate(const Candidate& original) {
   return candidate;
 }
 
+const DeviceTensor& owner_of(const Tensor& tensor) {
+  const auto* memory = static_cast<const DeviceMemory*>(TensorAccess::owner(tensor).get());
+  return static_cast<const DeviceTensor&>(*memory);
+}
+
 }  // namespace
 
+DeviceLink& link_of(const Tensor& tensor) { return *owner_of(tensor).engine->device(); }
+
+const OrtValue* handle_of(const Tensor& tensor) { return owner_of(tensor).value.get(); }
+
 const OrtValue* handle_on(const Engine& engine, const Tensor& tensor) {
-  const auto* memory = static_cast<const DeviceMemory*>(TensorAccess::owner(tensor).get());
-  const auto& held = static_cast<const DeviceTensor&>(*memory);
+  const DeviceTensor& held = owner_of(tensor);
   const Candidate& theirs = held.engine->candidate();
   const bool reachable = theirs.runtime == engine.candidate().runtime &&
                          theirs.providers[0] == engine.candidate().providers[0];
   return reachable ? held.value.get() : nullptr;
 }
 
+int DeviceLink::id() const {
+  auto options = providers::ort_options(engine_.candidate().providers[0]);
+  return static_cast<int>(parse_integer(options["device_id"]).value_or(0));
+}
+
 const OrtMemoryInfo* DeviceLink::memory() {
   const std::scoped_lock lock(mutex_);
   if (!memory_) {
     const OrtApi& api = engine_.runtime().api();
-    auto options = providers::ort_options(engine_.candidate().providers[0]);
-    const auto device = static_cast<int>(parse_integer(options["device_id"]).value_or(0));
     OrtMemoryInfo* raw = nullptr;
-    engine_.runtime().check(api.CreateMemoryInfo(engine_.traits().device_memory.c_str(),
-                                                 OrtDeviceAllocator, device, OrtMemTypeDefault,
-                                                 &raw));
+    engine_.runtime().check(api.CreateMemoryInfo(
+        engine_.traits().device_memory.c_str(), OrtDeviceAllocator, id(), OrtMemTypeDefault, &raw));
     memory_ = {raw, api.ReleaseMemoryInfo};
   }
   return memory_.get();
@@ -91,17 +101,67 @@ OwnedValue DeviceLink::allocate(const Tensor& like) {
 
 // A run moves its inputs and outputs to wherever they need to be. That makes a one-node session
 // the one way to copy that every provider has, on every release, with no vendor library linked.
+Engine& DeviceLink::copier(DType dtype) {
+  std::shared_ptr<Engine>& made = copiers_[dtype];
+  if (!made) {
+    made = std::make_shared<Engine>(graph::one_node_model("Identity", dtype),
+                                    copying_candidate(engine_.candidate()), store::Cache(false));
+  }
+  return *made;
+}
+
 void DeviceLink::copy(DType dtype, const OrtValue* from, OrtValue* to) {
   const auto exclusion = engine_.exclude();
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<Engine>& copier = copiers_[dtype];
-  if (!copier) {
-    copier = std::make_shared<Engine>(graph::one_node_model("Identity", dtype),
-                                      copying_candidate(engine_.candidate()), store::Cache(false));
-  }
+  const Engine& identity = copier(dtype);
   const char* name = "x";
-  engine_.runtime().check(engine_.runtime().api().Run(copier->session(), nullptr, &name, &from, 1,
-                                                      copier->output_names().data(), 1, &to));
+  engine_.runtime().check(engine_.runtime().api().Run(identity.session(), nullptr, &name, &from, 1,
+                                                      identity.output_names().data(), 1, &to));
+}
+
+Tensor DeviceLink::hold(OwnedValue value) const {
+  auto [dtype, shape] = type_of(engine_.runtime(), value.get());
+  const std::size_t size = element_count(shape);
+  const std::shared_ptr<DeviceMemory> owner =
+      std::make_shared<DeviceTensor>(engine_.shared_from_this(), std::move(value));
+  return TensorAccess::make(dtype, std::move(shape), size, nullptr, owner, true);
+}
+
+Tensor DeviceLink::upload(const Tensor& tensor) {
+  if (tensor.on_device() && handle_on(engine_, tensor) != nullptr) return tensor;
+  const Tensor source = tensor.on_device() ? tensor.clone() : tensor;
+  const OwnedValue value = to_ort(engine_.runtime(), source);
+  const auto exclusion = engine_.exclude();
+  const std::scoped_lock lock(mutex_);
+  return copier(tensor.dtype()).device()->run_leaving({true}, {"x"}, {value.get()}, nullptr)[0];
+}
+
+Tensor DeviceLink::borrow(DType dtype, Shape shape, void* address) {
+  OrtValue* raw = nullptr;
+  engine_.runtime().check(engine_.runtime().api().CreateTensorWithDataAsOrtValue(
+      memory(), address, element_count(shape) * element_size(dtype), shape.data(), shape.size(),
+      static_cast<ONNXTensorElementDataType>(dtype), &raw));
+  return hold(own(engine_.runtime(), raw));
+}
+
+void DeviceLink::write(const Tensor& from, const Tensor& to) {
+  if (to.size() == 0) return;
+  const Tensor source = upload(from);
+  copy(to.dtype(), handle_of(source), const_cast<OrtValue*>(handle_of(to)));
+}
+
+runtime::Owned<OrtIoBinding> DeviceLink::new_binding() const {
+  OrtIoBinding* raw = nullptr;
+  engine_.runtime().check(engine_.runtime().api().CreateIoBinding(engine_.session(), &raw));
+  return {raw, engine_.runtime().api().ReleaseIoBinding};
+}
+
+// Through a copier, since only the providers that read a session's inputs are waited for.
+void DeviceLink::synchronize() {
+  const auto exclusion = engine_.exclude();
+  const std::scoped_lock lock(mutex_);
+  const auto binding = copier(DType::float32).device()->new_binding();
+  engine_.runtime().check(engine_.runtime().api().SynchronizeBoundInputs(binding.get()));
 }
 
 Tensor DeviceLink::download(const OrtValue* tensor) {
@@ -118,9 +178,8 @@ Outputs DeviceLink::run_leaving(const std::vector<bool>& on_device,
   const runtime::Runtime& runtime = engine_.runtime();
   const OrtApi& api = runtime.api();
   // A new one each time: a used one would write into outputs that the caller still holds.
-  OrtIoBinding* raw = nullptr;
-  runtime.check(api.CreateIoBinding(engine_.session(), &raw));
-  const runtime::Owned<OrtIoBinding> binding(raw, api.ReleaseIoBinding);
+  const auto binding = new_binding();
+  OrtIoBinding* raw = binding.get();
   for (std::size_t i = 0; i < names.size(); ++i) {
     runtime.check(api.BindInput(raw, names[i], inputs[i]));
   }
@@ -130,26 +189,12 @@ Outputs DeviceLink::run_leaving(const std::vector<bool>& on_device,
   }
   runtime.check(api.RunWithBinding(engine_.session(), options, raw));
 
-  OrtAllocator* allocator = nullptr;
-  OrtValue** list = nullptr;
-  std::size_t count = 0;
-  runtime.check(api.GetAllocatorWithDefaultOptions(&allocator));
-  runtime.check(api.GetBoundOutputValues(raw, allocator, &list, &count));
-  std::vector<OwnedValue> results;
-  for (OrtValue* value : std::span(list, count)) results.push_back(own(runtime, value));
-  allocator->Free(allocator, static_cast<void*>(list));
-
+  std::vector<OwnedValue> results = bound_outputs(runtime, raw);
   std::vector<Value> values;
-  for (std::size_t i = 0; i < count; ++i) {
-    if (!on_device[i]) {
-      values.push_back(from_ort(runtime, std::move(results[i])));
-      continue;
-    }
-    auto [dtype, shape] = type_of(runtime, results[i].get());
-    const std::size_t size = element_count(shape);
-    const std::shared_ptr<DeviceMemory> owner =
-        std::make_shared<DeviceTensor>(engine_.shared_from_this(), std::move(results[i]));
-    values.emplace_back(TensorAccess::make(dtype, std::move(shape), size, nullptr, owner, true));
+  values.reserve(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    values.push_back(on_device[i] ? hold(std::move(results[i]))
+                                  : from_ort(runtime, std::move(results[i])));
   }
   return engine_.make_outputs(std::move(values));
 }

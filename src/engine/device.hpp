@@ -28,6 +28,16 @@ class DeviceLink {
   Outputs replay(const Inputs& inputs, OrtRunOptions* options);
 
   [[nodiscard]] Tensor download(const OrtValue* tensor);
+  /// The tensor itself if it is on this device already.
+  [[nodiscard]] Tensor upload(const Tensor& tensor);
+  /// A tensor over the caller's own memory on this device.
+  [[nodiscard]] Tensor borrow(DType dtype, Shape shape, void* address);
+  /// Into a tensor from `borrow`, of the same type and shape.
+  void write(const Tensor& from, const Tensor& to);
+  /// Waits for all work on the device, the caller's own included.
+  void synchronize();
+  /// Its number among the devices of its kind.
+  [[nodiscard]] int id() const;
 
  private:
   struct Capture {
@@ -38,6 +48,9 @@ class DeviceLink {
 
   [[nodiscard]] const OrtMemoryInfo* memory();
   [[nodiscard]] OwnedValue allocate(const Tensor& like);
+  [[nodiscard]] Engine& copier(DType dtype);
+  [[nodiscard]] runtime::Owned<OrtIoBinding> new_binding() const;
+  [[nodiscard]] Tensor hold(OwnedValue value) const;
   void copy(DType dtype, const OrtValue* from, OrtValue* to);
   [[nodiscard]] bool replays_faithfully();
   Outputs run_uncaptured(const Inputs& inputs, OrtRunOptions* options);
@@ -51,6 +64,10 @@ class DeviceLink {
   std::optional<bool> faithful_;
   std::map<std::string, Capture> captures_;
 };
+
+/// The link that a device tensor came from, and its value in that one's runtime.
+[[nodiscard]] DeviceLink& link_of(const Tensor& tensor);
+[[nodiscard]] const OrtValue* handle_of(const Tensor& tensor);
 
 /// ONNX Runtime's value for a device tensor, or null if `engine` cannot reach that device.
 [[nodiscard]] const OrtValue* handle_on(const Engine& engine, const Tensor& tensor);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/copies.hpp"
 #include "model/model.hpp"
 #include "support/base/text.hpp"
 #include "support/os/system.hpp"
@@ -25,24 +26,15 @@ bool has_subgraphs(const Model& model) {
   });
 }
 
-// ONNX Runtime cannot find the data of a model from bytes before 1.21, and 1.24.1 refuses the
-// links of a Hugging Face cache. Handing it the mapped files works on every release.
+// ONNX Runtime cannot find the data of a model from bytes before 1.21. Handing it the mapped files
+// works on every release.
 std::vector<os::MappedFile> supply_external_data(const runtime::Runtime& runtime,
-                                                 const Model& model, OrtSessionOptions* options) {
+                                                 const Model& model, bool hands_over,
+                                                 OrtSessionOptions* options) {
   const os::Path& folder = model.impl().data_folder;
   const auto& locations = model.info().external_data;
-  const auto is_link = [&](const std::string& location) { return is_symlink(folder / location); };
-  const bool from_bytes = goes_as_bytes(model.impl());
-  const bool refuses_links = runtime.version() == "1.24.0" || runtime.version() == "1.24.1";
-  if (locations.empty()) return {};
-  if (!from_bytes && !copies_external_data(model) &&
-      !(refuses_links && std::ranges::any_of(locations, is_link))) {
-    return {};
-  }
-
   std::vector<os::MappedFile> files;
-  const bool maps = model.impl().is_mapped && runtime::minor_version(runtime.version()) >= 21;
-  for (const os::Path location : maps ? std::vector<std::string>() : locations) {
+  for (const os::Path location : hands_over ? locations : std::vector<std::string>()) {
     const auto bytes = files.emplace_back(folder / location).text();
     const ORTCHAR_T* name = location.c_str();
     char* data = const_cast<char*>(bytes.data());
@@ -50,11 +42,22 @@ std::vector<os::MappedFile> supply_external_data(const runtime::Runtime& runtime
     runtime.check(
         runtime.api().AddExternalInitializersFromFilesInMemory(options, &name, &data, &size, 1));
   }
-  if (from_bytes) {
+  if (goes_as_bytes(model.impl()) && !locations.empty()) {
     runtime.check(runtime.api().AddSessionConfigEntry(
         options, "session.model_external_initializers_file_folder_path", folder.string().c_str()));
   }
   return files;
+}
+
+// From 1.24 on, each release refuses some of the links of a Hugging Face cache. Ours have been
+// checked when the model was opened.
+std::optional<Model> acceptable_copy(const runtime::Runtime& runtime, const Model& model) {
+  if (runtime::minor_version(runtime.version()) < 24) return std::nullopt;
+  try {
+    return graph::without_links(model);
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw runtime::Failure(error.what());
+  }
 }
 
 }  // namespace
@@ -72,11 +75,14 @@ bool copies_external_data(const Model& model) {
 
 OwnedSession load_model(runtime::Runtime& runtime, const Model& model, OrtSessionOptions* options) {
   const OrtApi& api = runtime.api();
-  const Model::Impl& source = model.impl();
+  const bool may_map = model.impl().is_mapped && runtime::minor_version(runtime.version()) >= 21;
+  const bool hands_over = !may_map && (goes_as_bytes(model.impl()) || copies_external_data(model));
+  const Model loaded = acceptable_copy(runtime, model).value_or(model);
+  const Model::Impl& source = loaded.impl();
   // Left alone, ONNX Runtime goes by the file's extension.
   runtime.check(api.AddSessionConfigEntry(options, "session.load_model_format",
                                           source.ort_format ? "ORT" : "ONNX"));
-  const auto mapped = supply_external_data(runtime, model, options);
+  const auto mapped = supply_external_data(runtime, loaded, hands_over, options);
   std::optional<os::MappedFile> own;
   std::span<const std::byte> bytes = source.bytes;
   if (goes_as_bytes(source) && !source.file.empty()) bytes = own.emplace(source.file).bytes();

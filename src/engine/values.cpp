@@ -12,12 +12,6 @@ namespace {
 
 using runtime::Runtime;
 
-OrtAllocator* default_allocator(const Runtime& runtime) {
-  OrtAllocator* allocator = nullptr;
-  runtime.check(runtime.api().GetAllocatorWithDefaultOptions(&allocator));
-  return allocator;
-}
-
 OwnedValue strings_to_ort(const Runtime& runtime, const Tensor& tensor) {
   const OrtApi& api = runtime.api();
   OrtValue* raw = nullptr;
@@ -73,6 +67,24 @@ Tensor tensor_from_ort(const Runtime& runtime, OwnedValue value) {
 }
 
 }  // namespace
+
+OrtAllocator* default_allocator(const Runtime& runtime) {
+  OrtAllocator* allocator = nullptr;
+  runtime.check(runtime.api().GetAllocatorWithDefaultOptions(&allocator));
+  return allocator;
+}
+
+std::vector<OwnedValue> bound_outputs(const Runtime& runtime, const OrtIoBinding* binding) {
+  OrtAllocator* allocator = default_allocator(runtime);
+  OrtValue** list = nullptr;
+  std::size_t count = 0;
+  runtime.check(runtime.api().GetBoundOutputValues(binding, allocator, &list, &count));
+  std::vector<OwnedValue> values;
+  values.reserve(count);
+  for (OrtValue* value : std::span(list, count)) values.push_back(own(runtime, value));
+  allocator->Free(allocator, static_cast<void*>(list));
+  return values;
+}
 
 const OrtMemoryInfo* main_memory(const Runtime& runtime) {
   OrtAllocator* allocator = default_allocator(runtime);

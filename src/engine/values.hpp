@@ -26,6 +26,12 @@ struct TensorType {
 
 [[nodiscard]] TensorType type_of(const runtime::Runtime& runtime, const OrtValue* tensor);
 
+/// New handles on the values that are bound as its outputs, in their order.
+[[nodiscard]] std::vector<OwnedValue> bound_outputs(const runtime::Runtime& runtime,
+                                                    const OrtIoBinding* binding);
+
+[[nodiscard]] OrtAllocator* default_allocator(const runtime::Runtime& runtime);
+
 /// Ordinary memory, as ONNX Runtime describes it.
 [[nodiscard]] const OrtMemoryInfo* main_memory(const runtime::Runtime& runtime);
 

@@ -154,7 +154,7 @@ Model with_weights_in_place(const Model& model) {
   }
   try {
     const Document document(model);
-    InPlace in_place{canonical(source.file)};
+    InPlace in_place{canonical(source.file).parent_path()};
     for (const Value* value : document.main().values()) {
       if (value->weight && needs_no_alignment(*value))
         in_place.weights.insert(&value->weight->source());
@@ -163,6 +163,23 @@ Model with_weights_in_place(const Model& model) {
   } catch (const std::runtime_error&) {
     return model;
   }
+}
+
+std::optional<Model> without_links(const Model& model) {
+  const Model::Impl& source = model.impl();
+  if (source.info.external_data.empty()) return std::nullopt;
+  const os::Path named = canonical(source.data_folder);
+  os::Path folder = named;
+  bool has_link = false;
+  for (const std::string& location : source.info.external_data) {
+    const os::Path file = canonical(named / location);
+    has_link |= file != (named / location).lexically_normal();
+    while (std::ranges::mismatch(folder, file).in1 != folder.end() && folder.has_relative_path()) {
+      folder = folder.parent_path();
+    }
+  }
+  if (!has_link) return std::nullopt;
+  return Model(Document(model).to_impl(Document::Sidecar::keep, {folder}));
 }
 
 std::optional<Model> without_randomness(const Model& model) {

@@ -23,6 +23,9 @@ namespace ortwise::graph {
 /// that cannot be done.
 [[nodiscard]] Model with_weights_in_place(const Model& model);
 
+/// A copy in memory that names its data files by their real paths. Unset if none is behind a link.
+[[nodiscard]] std::optional<Model> without_links(const Model& model);
+
 /// A copy in which random operators give constants, so that two runs can be compared. Unset for an
 /// .ort file.
 [[nodiscard]] std::optional<Model> without_randomness(const Model& model);

@@ -265,8 +265,11 @@ struct SaveOptions {
   bool durable = true;
 };
 
+/// Has a copy name the files of its weights by their real paths, without links.
 struct InPlace {
-  std::filesystem::path file;
+  /// A real path, which holds them all.
+  std::filesystem::path folder;
+  /// These stay in the original's own file, as if that were external data.
   std::unordered_set<const Weight::Source*> weights;
 };
 
@@ -292,8 +295,7 @@ class Document {
   /// the original. Throws bad_model if the other weights make it larger than 2 GiB.
   [[nodiscard]] Model to_model() const;
   enum class Sidecar { keep, drop };
-  /// The same, for a caller that amends it. The weights that are `in_place` stay in the original's
-  /// own file, as if that were external data.
+  /// The same, for a caller that amends it.
   [[nodiscard]] std::shared_ptr<Model::Impl> to_impl(Sidecar sidecar = Sidecar::keep,
                                                      const InPlace& in_place = {}) const;
   /// Writes a model that needs none of the original's files. Its larger weights are streamed to

@@ -83,15 +83,16 @@ bool may_be_external(DType dtype, std::size_t size) {
   return size >= (dtype == DType::int64 || dtype == DType::int32 ? 65536U : 1024U);
 }
 
+// A size of 0 is left unsaid.
 void point_to(const os::Path& file, std::uint64_t offset, std::size_t size, Encoding& tensor) {
   const auto entry = [&](std::string_view key, const std::string& value) {
     using Entry = StringStringEntryProto;
     tensor.message(TensorProto::external_data,
                    Encoding().text(Entry::key, key).text(Entry::value, value));
   };
-  entry("location", file.filename().string());
+  entry("location", file.generic_string());
   entry("offset", std::to_string(offset));
-  entry("length", std::to_string(size));
+  if (size > 0) entry("length", std::to_string(size));
   tensor.number(TensorProto::data_location, 1);
 }
 
@@ -124,7 +125,7 @@ class DataFile {
       }
       file_->write(raw.bytes.substr(done, step));
     }
-    point_to(path_, std::exchange(end_, end_ + size), size, tensor);
+    point_to(path_.filename(), std::exchange(end_, end_ + size), size, tensor);
   }
 
   void commit(bool durable) {
@@ -230,11 +231,8 @@ class Writer {
  public:
   /// Without `data`, each weight stays where it is.
   Writer(const Document& document, std::shared_ptr<ModelFiles> files, DataFile* data,
-         InPlace in_place = {})
-      : document_(document),
-        files_(std::move(files)),
-        data_(data),
-        in_place_(std::move(in_place)) {}
+         InPlace placing = {})
+      : document_(document), files_(std::move(files)), data_(data), in_place_(std::move(placing)) {}
 
   Encoding write() {
     Encoding model;
@@ -430,7 +428,8 @@ class Writer {
     std::optional<RawBytes> raw;
     if (data_ != nullptr || source.made || is_foreign) raw = raw_bytes(weight);
     const bool moves_out = raw && data_ != nullptr && data_->wants(source.dtype, raw->bytes.size());
-    if (lies_in_own_file(source)) return relaid(weight, std::nullopt, false, name);
+    if (lies_in_own_file(source) || is_named_anew(source))
+      return relaid(weight, std::nullopt, false, name);
     if (source.made || moves_out || (raw && source.place)) {
       return relaid(weight, std::move(raw), moves_out, name);
     }
@@ -447,6 +446,14 @@ class Writer {
     // A message that came in several parts has been joined elsewhere.
     return in_place_.weights.contains(&source) && source.raw && !source.place &&
            files_->joined.empty() && may_be_external(source.dtype, source.raw->size());
+  }
+
+  [[nodiscard]] bool is_named_anew(const Weight::Source& source) const {
+    return !in_place_.folder.empty() && source.place && source.files == files_;
+  }
+
+  [[nodiscard]] os::Path in_place(const os::Path& file) const {
+    return canonical(file).lexically_relative(in_place_.folder);
   }
 
   // With its elements in raw_data, or in the data file.
@@ -467,7 +474,10 @@ class Writer {
       data_->append(weight, std::move(*raw), out);
     } else if (lies_in_own_file(source)) {
       const auto offset = static_cast<std::uint64_t>(source.raw->data() - files_->bytes().data());
-      point_to(in_place_.file, offset, source.raw->size(), out);
+      point_to(in_place(files_->model.impl().file), offset, source.raw->size(), out);
+    } else if (is_named_anew(source)) {
+      const auto& [location, offset, size] = source.place.value();
+      point_to(in_place(files_->model.impl().data_folder / location), offset, size, out);
     } else if (raw) {
       out.head(TensorProto::raw_data, raw->bytes.size());
       out.borrow(std::move(*raw));
@@ -490,7 +500,7 @@ class Writer {
 }  // namespace
 
 std::shared_ptr<Model::Impl> Document::to_impl(Sidecar sidecar, const InPlace& in_place) const {
-  const os::Path& own_file = in_place.file;
+  const os::Path& folder = in_place.folder;
   const Encoding encoding = Writer(*this, files_, nullptr, in_place).write();
   std::vector<std::byte> bytes;
   bytes.reserve(encoding.size());
@@ -502,9 +512,8 @@ std::shared_ptr<Model::Impl> Document::to_impl(Sidecar sidecar, const InPlace& i
   // The copy vouches for the data files as they are now.
   model::expect_unchanged(files_->model);
   const Model::Impl& original = files_->model.impl();
-  auto copy = model::read_bytes(std::move(bytes),
-                                own_file.empty() ? original.data_folder : own_file.parent_path());
-  copy->is_mapped = original.is_mapped || !own_file.empty();
+  auto copy = model::read_bytes(std::move(bytes), folder.empty() ? original.data_folder : folder);
+  copy->is_mapped = original.is_mapped || !in_place.weights.empty();
   copy->display_name = original.display_name;
   copy->storable = original.storable;
   // The original may be a copy whose random operators draw from one point.

@@ -20,10 +20,17 @@ bool climbs_out(const os::Path& location) {
   return normal.has_root_path() || (!normal.empty() && *normal.begin() == "..");
 }
 
-// Hugging Face's cache links REPO/snapshots/REVISION/NAME to REPO/blobs/HASH.
+// Hugging Face's cache links CACHE/REPO/snapshots/REVISION/NAME to CACHE/REPO/blobs/HASH, which may
+// be a link in turn, to CACHE/blobs/XX/HASH.
 bool is_cached_blob(const os::Path& target, const os::Path& folder) {
   const os::Path store = target.parent_path();
-  return store.filename() == "blobs" && is_within(folder, store.parent_path() / "snapshots");
+  if (store.filename() == "blobs") return is_within(folder, store.parent_path() / "snapshots");
+  const os::Path shared = store.parent_path();
+  if (shared.filename() != "blobs" || !os::stamp(shared / ".huggingface-shared-blobs"))
+    return false;
+  const os::Path inside = folder.lexically_relative(shared.parent_path());
+  return !inside.empty() && !climbs_out(inside) &&
+         is_within(folder, shared.parent_path() / *inside.begin() / "snapshots");
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ void check_given(const Model& model, const Inputs& inputs);
 void check_shape(const ValueInfo& declared, const Shape& shape);
 
 /// What an input is for, going by its name and declaration.
-enum class Role { data, mask, lengths, sample_rate, state, setting };
+enum class Role { data, mask, lengths, sample_rate, state, setting, cache_switch };
 
 /// One for each of the model's inputs.
 [[nodiscard]] std::vector<Role> roles_of(const std::vector<ValueInfo>& inputs);
@@ -33,6 +33,9 @@ struct ChosenShapes {
                                          const std::vector<Role>& roles,
                                          const std::vector<std::optional<Shape>>& known,
                                          const Recipe& recipe);
+
+/// Whether the dimension counts the tokens in a decoder's cache.
+[[nodiscard]] bool is_past(std::string_view dimension);
 
 /// The axis that counts a batch's items; unset if there seems to be none.
 [[nodiscard]] std::optional<std::size_t> batch_axis(const ValueInfo& input, Role role);

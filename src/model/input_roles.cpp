@@ -27,6 +27,7 @@ Role role_by_name(const ValueInfo& input) {
   const std::vector<std::string> words = words_of(input.name);
   if (words.empty() || input.dtype == DType::string) return Role::data;
   const std::string phrase = join(words, "_");
+  if (phrase == "use_cache_branch") return Role::cache_switch;
   if (contains(phrase, "mask")) return Role::mask;
   if (is_one_of(phrase, {"sr", "sample_rate", "sampling_rate"})) return Role::sample_rate;
   if (is_integer(input.dtype) &&

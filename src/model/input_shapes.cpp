@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "model/generation.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {
@@ -17,9 +18,33 @@ bool is_anonymous(const Dimension& dimension) {
   return dimension.name.empty() || dimension.name.starts_with("unk__");
 }
 
+// The names that a decoder's export gives to its cached tokens and to its new ones.
+struct Decoder {
+  std::string past;
+  std::string fresh;
+};
+
+Decoder decoder_of(const std::vector<ValueInfo>& inputs) {
+  Decoder decoder;
+  for (const ValueInfo& input : inputs) {
+    if (!input.shape) continue;
+    const auto past = std::ranges::find_if(*input.shape, is_past, &Dimension::name);
+    if (past != input.shape->end()) decoder.past = past->name;
+    const bool has_tokens = input.name.ends_with("input_ids") || input.name == "inputs_embeds";
+    if (has_tokens && input.shape->size() > 1) {
+      const Dimension& length = (*input.shape)[1];
+      decoder.fresh = length.size >= 0 ? std::to_string(length.size) : length.name;
+    }
+  }
+  return decoder.past.empty() ? Decoder() : decoder;
+}
+
 class Sizes {
  public:
-  explicit Sizes(std::int64_t dynamic_size) : dynamic_size_(dynamic_size) {}
+  Sizes(const Recipe& recipe, Decoder decoder)
+      : dynamic_size_(recipe.dynamic_size),
+        is_step_(recipe.is_step),
+        decoder_(std::move(decoder)) {}
 
   // The first size that is learnt for a dimension stands.
   void learn(const std::string& name, std::int64_t size) { by_name_.emplace(name, Size{size}); }
@@ -36,12 +61,38 @@ class Sizes {
     }
   }
 
+  /// Once all has been learnt: shares each known sum out among its open terms.
+  void solve() {
+    for (const auto& [name, sum] : std::map(by_name_)) {
+      std::vector<std::string> open;
+      std::int64_t rest = sum.value;
+      for (const std::string& term : terms_of(name)) {
+        if (const auto size = known(term)) {
+          rest -= size->value;
+        } else {
+          open.push_back(term);
+        }
+      }
+      for (const std::string& term : open) {
+        learn(term,
+              term == open.front() ? std::max<std::int64_t>(0, rest - std::ssize(open) + 1) : 1);
+      }
+    }
+    if (decoder_.past.empty()) return;
+    const auto past = known(decoder_.past);
+    const auto fresh = known(decoder_.fresh);
+    const bool is_step = past ? past->value > 0 : fresh ? fresh->value == 1 : is_step_;
+    by_name_.emplace(decoder_.past, Size{is_step ? dynamic_size_ : 0, true});
+    if (is_step && !decoder_.fresh.empty()) by_name_.emplace(decoder_.fresh, Size{1, true});
+  }
+
   Size choose(const ValueInfo& input, std::size_t axis, bool is_batch) {
     const Dimension& dimension = (*input.shape)[axis];
     if (dimension.size >= 0) return {dimension.size};
     if (const auto named = by_name_.find(dimension.name); named != by_name_.end()) {
       return named->second;
     }
+    if (const auto terms = terms_of(dimension.name); !terms.empty()) return sum_of(terms);
     Size size{is_batch ? 1 : dynamic_size_, true};
     const auto alike = by_place_.find({input.shape->size(), axis});
     if (is_batch && batch_) {
@@ -54,7 +105,38 @@ class Sizes {
   }
 
  private:
+  // Empty unless it is a sum. Older exports call a mask's size "past + 1", whatever the prompt's.
+  [[nodiscard]] std::vector<std::string> terms_of(const std::string& name) const {
+    const auto terms = split(name, '+');
+    const bool is_total =
+        name == "total_sequence_length" || terms == std::vector<std::string>{decoder_.past, "1"};
+    if (is_total && !decoder_.fresh.empty()) return {decoder_.past, decoder_.fresh};
+    return terms.size() > 1 ? terms : std::vector<std::string>();
+  }
+
+  [[nodiscard]] std::optional<Size> known(const std::string& term) const {
+    // Bounded, so that no sum overflows.
+    if (const auto number = parse_integer(term)) {
+      return Size{std::clamp<std::int64_t>(*number, 0, INT32_MAX)};
+    }
+    const auto named = by_name_.find(term);
+    return named == by_name_.end() ? std::nullopt : std::optional(named->second);
+  }
+
+  Size sum_of(const std::vector<std::string>& terms) {
+    Size sum;
+    for (const std::string& term : terms) {
+      if (!known(term)) by_name_.emplace(term, Size{dynamic_size_, true});
+      const Size size = known(term).value();
+      sum = {sum.value + std::min<std::int64_t>(size.value, INT32_MAX),
+             sum.guessed || size.guessed};
+    }
+    return sum;
+  }
+
   std::int64_t dynamic_size_;
+  bool is_step_;
+  Decoder decoder_;
   std::optional<std::int64_t> batch_;
   std::map<std::string, Size> by_name_;
   /// By rank and axis.
@@ -62,6 +144,11 @@ class Sizes {
 };
 
 }  // namespace
+
+bool is_past(std::string_view dimension) {
+  return dimension.starts_with("past_") && !contains(dimension, "+") &&
+         !contains(dimension, "encoder");
+}
 
 ChosenShapes choose_shapes(const std::vector<ValueInfo>& inputs, const std::vector<Role>& roles,
                            const std::vector<std::optional<Shape>>& known, const Recipe& recipe) {
@@ -80,11 +167,12 @@ ChosenShapes choose_shapes(const std::vector<ValueInfo>& inputs, const std::vect
     }
   }
 
-  Sizes sizes(recipe.dynamic_size);
+  Sizes sizes(recipe, decoder_of(inputs));
   for (const std::size_t i : given) sizes.learn(inputs[i], roles[i], chosen.shapes[i]);
   for (const auto& [name, size] : recipe.dimensions) {
     if (!name.empty()) sizes.learn(name, size);
   }
+  sizes.solve();
   // Highest rank first: [N,3,H,W] shows that N is the batch, which [N] does not.
   std::ranges::sort(open, {}, [&](auto i) { return std::pair(-std::ssize(*inputs[i].shape), i); });
   for (const std::size_t i : open) {

@@ -10,12 +10,35 @@
 #include "model/generation.hpp"
 #include "model/model.hpp"
 #include "support/base/tensors.hpp"
+#include "support/base/text.hpp"
 
 namespace ortwise::model {
 namespace {
 
 constexpr double gibibyte = 1U << 30U;
 constexpr double max_generated_bytes = 4 * gibibyte;
+
+// Those in a sum, such as "past_length + length", count too.
+bool names_dimension(const Model& model, const std::string& name) {
+  const auto& inputs = model.info().inputs;
+  if (std::ranges::count(inputs, name, &ValueInfo::name) > 0) return false;
+  return std::ranges::any_of(inputs, [&](const ValueInfo& input) {
+    return input.shape && std::ranges::any_of(*input.shape, [&](const Dimension& dimension) {
+             return dimension.name == name || std::ranges::count(split(dimension.name, '+'), name);
+           });
+  });
+}
+
+Recipe with_dimensions_apart(const Model& model, Recipe recipe) {
+  std::erase_if(recipe.shapes, [&](const auto& entry) {
+    const auto& [name, shape] = entry;
+    expect_shape_name(model, name, shape);
+    if (!names_dimension(model, name)) return false;
+    recipe.dimensions[name] = shape[0];
+    return true;
+  });
+  return recipe;
+}
 
 void check_recipe(const Model& model, const Recipe& recipe) {
   for (const auto& [name, shape] : recipe.shapes) check_shape(input_named(model, name), shape);
@@ -132,6 +155,7 @@ class Completer {
       case Role::setting: filling.constant = 1; break;
       case Role::lengths: filling.constant = sequence_length(input.name); break;
       case Role::sample_rate: filling.constant = 16000; break;
+      case Role::cache_switch: filling.constant = has_past() ? 1 : 0; break;
       case Role::state: filling.constant = 0; break;
       case Role::data: break;
     }
@@ -139,6 +163,15 @@ class Completer {
       filling.constant = std::min(*filling.constant, table->second - 1);
     }
     return filling;
+  }
+
+  [[nodiscard]] bool has_past() const {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      for (std::size_t axis = 0; inputs_[i].shape && axis < inputs_[i].shape->size(); ++axis) {
+        if (is_past((*inputs_[i].shape)[axis].name)) return chosen_.shapes[i].at(axis) > 0;
+      }
+    }
+    return false;
   }
 
   // Of the input whose name starts most like this one: "audio_lengths" measures "audio_signal".
@@ -178,8 +211,23 @@ class Completer {
 
 Completed complete_inputs(const Model& model, const Inputs& given, const Recipe& recipe) {
   check_given(model, given);
-  check_recipe(model, recipe);
-  return Completer(model, given, recipe).complete();
+  const Recipe sorted = with_dimensions_apart(model, recipe);
+  check_recipe(model, sorted);
+  return Completer(model, given, sorted).complete();
+}
+
+bool has_cache(const Model& model) {
+  return std::ranges::any_of(model.info().inputs, [](const ValueInfo& input) {
+    return input.shape && std::ranges::any_of(*input.shape, is_past, &Dimension::name);
+  });
+}
+
+void expect_shape_name(const Model& model, const std::string& name, const Shape& shape) {
+  if (!names_dimension(model, name)) return static_cast<void>(input_named(model, name));
+  if (shape.size() == 1) return;
+  throw Error(ErrorCode::bad_input,
+              fmt::format("cannot give '{}' the shape {}", name, shape_text(shape)),
+              "it is a dimension, not an input", "give it one size");
 }
 
 }  // namespace ortwise::model

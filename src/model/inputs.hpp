@@ -15,10 +15,13 @@ struct Recipe {
   std::uint64_t seed = 0;
   /// For dynamic dimensions that nothing else settles; the batch is 1.
   std::int64_t dynamic_size = 64;
-  /// Whole shapes, by input name.
+  /// Whole shapes by input name, or one size by the name of a dimension.
   std::map<std::string, Shape> shapes;
   /// Sizes by dimension name.
   std::map<std::string, std::int64_t> dimensions;
+  /// For a decoder with a cache: one new token after `dynamic_size` earlier ones, rather than a
+  /// prompt of that size after none.
+  bool is_step = false;
 };
 
 struct Completed {
@@ -33,6 +36,12 @@ struct Completed {
 /// gives the same values everywhere. Throws bad_input, as `check_inputs` does.
 [[nodiscard]] Completed complete_inputs(const Model& model, const Inputs& given,
                                         const Recipe& recipe);
+
+/// Whether it takes a cache of earlier tokens besides the new ones.
+[[nodiscard]] bool has_cache(const Model& model);
+
+/// Throws bad_input unless the name is an input's, or a dimension's and the shape is one size.
+void expect_shape_name(const Model& model, const std::string& name, const Shape& shape);
 
 /// Throws bad_input, with what was expected and what came, for an unknown, repeated or missing
 /// name, or a wrong kind, type, rank or size. Initializers that the model lists as inputs may be

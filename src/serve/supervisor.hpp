@@ -39,6 +39,7 @@ class Supervisor {
   [[nodiscard]] Report report() const;
   void note_call(std::size_t route);
 
+  [[nodiscard]] const decide::Context& context() const { return context_; }
   [[nodiscard]] const Model& model() const { return context_.model; }
   /// Whether the CPU may answer in an accelerator's place.
   [[nodiscard]] bool allows_cpu() const { return allows_cpu_; }

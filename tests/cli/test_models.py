@@ -1,12 +1,14 @@
 """ortwise inspect, the ways in which a model is stored, and the files that are not models."""
 
 import json
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
 import onnx
 import pytest
-from support import model, relative_error, save_model
+from support import fetched, model, relative_error, save_model
 
 WEIGHTS = np.random.default_rng(0).uniform(-1, 1, (64, 64)).astype(np.float32)
 X = np.ones((1, 64), np.float32)
@@ -83,6 +85,47 @@ def test_a_hugging_face_cache(ortwise, runtime):
         file.rename(blobs / str(digest))
         file.symlink_to(f"../../../blobs/{digest}")
     assert_runs(ortwise.use(runtime), path)
+
+
+# The real client writes the cache. Only what it would fetch comes from a folder instead.
+DOWNLOAD = """
+import hashlib, pathlib, shutil
+from huggingface_hub import file_download as client, hf_hub_download
+from huggingface_hub.utils import XetFileData
+for file in pathlib.Path("published").iterdir():
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    facts = "0" * 40, digest, "", file.stat().st_size, XetFileData(digest, "")
+    client.get_hf_file_metadata = lambda *_, **__: client.HfFileMetadata(*facts)
+    client.xet_get = lambda incomplete_path, **_: shutil.copy(file, incomplete_path)
+    print(hf_hub_download("a/b", file.name, cache_dir="hub"))
+"""
+IN_A_BRANCH = """g (float[1, 64] x) => (float[1, 64] y) {
+    first = ReduceMax<keepdims = 0>(x)  taken = Cast<to = 9>(first)
+    y = If(taken) <then_branch = t () => (float[1, 64] a) { a = MatMul(x, w) },
+                   else_branch = e () => (float[1, 64] b) { b = Neg(x) }> }"""
+
+
+@pytest.mark.parametrize("runtime", ["cpu", "oldest", "openvino", "webgpu"])
+@pytest.mark.parametrize("place", ["graph", "branch"])
+def test_the_hubs_shared_blobs(ortwise, runtime, place):
+    ortwise.env["ORTWISE_PROVIDER"] = "cpu"
+    published = external(ortwise.folder / "published/model.onnx")
+    if place == "branch":
+        proto = onnx.load(save_model(published, IN_A_BRANCH))
+        branch = proto.graph.node[-1].attribute[0].g
+        branch.initializer.append(onnx.numpy_helper.from_array(WEIGHTS, "w"))
+        onnx.save(proto, published, save_as_external_data=True, location="weights.bin")
+    variables = {"PYTHONPATH": str(fetched("applications")), "HOME": str(ortwise.folder)}
+    subprocess.run([sys.executable, "-c", DOWNLOAD], cwd=ortwise.folder, env=variables, check=True)
+    (path,) = ortwise.folder.glob("hub/models--a--b/snapshots/*/model.onnx")
+    assert path.with_name("weights.bin").resolve().parents[1] == ortwise.folder / "hub/blobs"
+    assert_runs(ortwise.use(runtime), path)
+
+    outside = ortwise.folder / "hub/elsewhere"
+    outside.mkdir()
+    for file in path.parent.iterdir():
+        (outside / file.name).symlink_to(file.resolve())
+    assert "leads outside" in ortwise.error("inspect", outside / "model.onnx", status=2)["cause"]
 
 
 def test_new_weights_are_not_served_from_the_cache(ortwise):

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "api/session/access.hpp"
+#include "api/session/recording.hpp"
 #include "model/generation.hpp"
 #include "model/model.hpp"
 #include "serve/call.hpp"
@@ -93,6 +95,13 @@ class Session::Impl {
  public:
   Impl(const Model& opened, const Options& options) : model(opened) {
     supervisor_.get([&](const void* /*inherited*/) { return serve::Supervisor(opened, options); });
+    recorder_ = session::join_launcher(supervisor().context());
+  }
+
+  Outputs run(const Inputs& inputs, const RunOptions& options, engine::Lane* lane) {
+    Outputs outputs = serve::run(supervisor(), inputs, options, lane);
+    if (recorder_ && !options.synthetic) recorder_->offer(inputs);
+    return outputs;
   }
 
   serve::Supervisor& supervisor() {
@@ -131,6 +140,7 @@ class Session::Impl {
 
  private:
   PerProcess<serve::Supervisor> supervisor_;
+  std::optional<session::Recorder> recorder_;
   std::mutex mutex_;
   /// The most recently used first.
   std::list<Buffers> idle_;
@@ -152,7 +162,18 @@ Session Session::open(const Model& model, const Options& options) {
 }
 
 Outputs Session::run(const Inputs& inputs, const RunOptions& options) const {
-  return serve::run(impl_->supervisor(), inputs, options, nullptr);
+  return impl_->run(inputs, options, nullptr);
+}
+
+serve::Supervisor& SessionAccess::supervisor(const Session& session) {
+  return session.impl_->supervisor();
+}
+
+Outputs SessionAccess::run(const Session& session, const Inputs& inputs,
+                           const std::vector<std::string>& on_device, const RunOptions& options) {
+  if (on_device.empty()) return session.impl_->run(inputs, options, nullptr);
+  engine::Lane lane(marked_outputs(session.impl_->model, on_device));
+  return session.impl_->run(inputs, options, &lane);
 }
 
 const ModelInfo& Session::model() const { return impl_->model.info(); }
@@ -204,7 +225,7 @@ Tensor& Binding::input(std::string_view name) {
 }
 
 Outputs Binding::run(const RunOptions& options) {
-  return serve::run(impl_->session->supervisor(), impl_->inputs, options, &impl_->buffers.lane);
+  return impl_->session->run(impl_->inputs, options, &impl_->buffers.lane);
 }
 
 }  // namespace ortwise

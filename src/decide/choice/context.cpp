@@ -54,8 +54,7 @@ Context::Context(Model opened, Options given, std::optional<runtime::Extent> ext
   for (const Inputs& sample : options.samples) {
     static_cast<void>(model::complete_inputs(model, sample, {.shapes = options.shapes}));
   }
-  for (const auto& [name, shape] : options.shapes)
-    static_cast<void>(model::input_named(model, name));
+  for (const auto& [name, shape] : options.shapes) model::expect_shape_name(model, name, shape);
   if (request.recipe) {
     const bool strict = request.source == Source::explicit_list;
     engine::expect_applicable(model, {.providers = strict ? request.list : std::vector<Provider>(),

@@ -159,8 +159,12 @@ void Reference::collect() {
     return generated < wanted_samples && (generated == 0 || samples_.size() < 2 || has_time(1));
   };
   std::vector<model::Recipe> working;
-  const auto try_out = [&](const model::Recipe& next) {
-    if (working.size() < 2 && wants_more() && add({}, next)) working.push_back(next);
+  const auto try_out = [&](model::Recipe next) {
+    if (working.size() >= 2 || !wants_more()) return;
+    if (add({}, next)) working.push_back(next);
+    // A decoder's step is other work than its prompt, and is tried however slow the model is.
+    next.is_step = true;
+    if (next.shapes.empty() && model::has_cache(model_) && add({}, next)) working.push_back(next);
   };
   if (!options_.shapes.empty()) try_out(recipe(usual_sizes[0], true));
   for (const std::int64_t size : usual_sizes) try_out(recipe(size, false));

@@ -64,7 +64,8 @@ void agree_on_provider(Provider& provider, const Demands& demands) {
   for (const auto& [key, value] : provider.options) expect_given(key, false);
   const auto planned = providers::ort_options(provider);
   providers::overlay(provider, given);
-  if (!providers::is_cpu(provider) && providers::ort_options(provider) != planned) {
+  if (!providers::is_cpu(provider) &&
+      providers::ort_options(providers::without_addresses(provider)) != planned) {
     throw Void(fmt::format("it does not agree with the options given for {}", spec.token));
   }
 }

@@ -12,6 +12,7 @@ namespace {
 
 // More would leave too few rounds within the budget.
 constexpr std::size_t most_loads = 6;
+constexpr int steps_per_prompt = 32;
 constexpr double hot_share = 0.1;
 // Shapes that vary at all will go on varying.
 constexpr double least_novelty = 0.05;
@@ -79,8 +80,15 @@ std::vector<Group> gather(const Model& model, const Options& options, const Tune
     throw Error(ErrorCode::bad_input, "cannot make up inputs to tune with", reference.problem(),
                 "give real inputs, or their shapes");
   }
-  const decide::Sample& sample = reference.samples().front();
-  add(groups, {.inputs = sample.inputs, .guessed_shapes = sample.guessed_size > 0}, false);
+  const auto& samples = reference.samples();
+  const auto take = [&](const decide::Sample& sample) {
+    add(groups, {.inputs = sample.inputs, .guessed_shapes = sample.guessed_size > 0}, false);
+  };
+  take(samples.front());
+  // After its prompt comes its step, of which a decoder takes many.
+  if (model::has_cache(model) && samples.size() > 1) {
+    for (int step = 0; step < steps_per_prompt; ++step) take(samples[1]);
+  }
   return groups;
 }
 

@@ -182,7 +182,7 @@ Json candidate_json(const Candidate& candidate) {
                {"runtime", candidate.runtime.string()},
                {"plugins", Json::object()}};
   for (const Provider& provider : candidate.providers) {
-    json["providers"].push_back(provider_json(provider));
+    json["providers"].push_back(provider_json(without_addresses(provider)));
   }
   for (const auto& [token, file] : candidate.plugins) json["plugins"][token] = file.string();
   if (!candidate.shapes.empty()) json["shapes"] = candidate.shapes;

@@ -34,9 +34,9 @@ std::string normalized_raw(const ProviderSpec& spec, const std::string& key,
   if (key.empty() || key.find('\0') != std::string::npos) {
     refuse(source, quote(key) + " cannot be a key", "name the option that is meant");
   }
-  if (holds_an_address(key) && !text.empty() && text != "0") {
-    refuse(source, quote(key) + " is an address in this process, and trials run in another",
-           "leave it out, or use ONNX Runtime itself for this session");
+  if (holds_an_address(key) && !text.empty() && text != "0" && !source.origin.empty()) {
+    refuse(source, quote(key) + " is an address, which only the running program can know",
+           "leave it out, and have the program set it");
   }
   const OptionSpec* known = option_with_key(spec, key);
   OptionSpec option = known != nullptr ? *known : OptionSpec{};
@@ -125,6 +125,24 @@ void forget_key(const ProviderSpec& spec, const std::string& key, Provider& prov
 }
 
 }  // namespace
+
+Provider without_addresses(Provider provider) {
+  std::erase_if(provider.raw, [](const auto& option) {
+    return holds_an_address(option.first) || option.first == "has_user_compute_stream";
+  });
+  return provider;
+}
+
+Provider program_provider(std::string_view name, const OrtOptions& options) {
+  Provider provider(spec_of(name).token);
+  for (const auto& [key, value] : options) {
+    // ONNX Runtime's CPU provider ignores what it is given, so programs give it anything.
+    const bool known = std::ranges::count(spec_of(provider).options, key, &OptionSpec::name) > 0;
+    if (!known && is_cpu(provider)) continue;
+    overlay(provider, parse_option(fmt::format("{}.{}={}", provider.name, key, value), {}));
+  }
+  return provider;
+}
 
 Provider validated(Provider provider) {
   const ProviderSpec& spec = spec_of(provider);

@@ -10,6 +10,12 @@ namespace ortwise::providers {
 /// option, and every raw key that the table knows. Throws unknown_provider or bad_option.
 [[nodiscard]] Provider validated(Provider provider);
 
+/// As a program names it to ONNX Runtime. The keys may also be ours.
+[[nodiscard]] Provider program_provider(std::string_view name, const OrtOptions& options);
+
+/// Without the streams and allocators, which mean nothing to a worker or to a later process.
+[[nodiscard]] Provider without_addresses(Provider provider);
+
 /// What ONNX Runtime is given: defaults, then typed options, then raw keys.
 [[nodiscard]] OrtOptions ort_options(const Provider& provider);
 

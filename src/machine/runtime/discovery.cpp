@@ -81,6 +81,7 @@ class Search {
 
   Inventory found;
   bool plugins_only = false;
+  bool has_met_stand_in = false;
 
  private:
   void visit_folder(const Place& place, const os::Path& folder, bool descend) {
@@ -134,6 +135,11 @@ class Search {
     if (plugins_only || enough || (!named_file && !runtime_rank(name))) return std::nullopt;
 
     const os::MappedFile image(path);
+    // It may have been given any name.
+    if (exports(image.text(), os::plain_lookup_name).value_or(false)) {
+      has_met_stand_in = true;
+      return std::nullopt;
+    }
     if (image.text().starts_with("version https://git-lfs")) {
       return "it is a Git LFS pointer, under 1 MiB; run 'git lfs pull'";
     }
@@ -234,7 +240,8 @@ Inventory discover(const RuntimeSearch& search, const store::Cache& cache, Exten
   }
   for (const Place& place : places(search)) {
     walk.visit(place);
-    if (place.found_by == "ORT_DYLIB_PATH" && walk.found.runtimes.empty()) {
+    if (place.found_by == "ORT_DYLIB_PATH" && walk.found.runtimes.empty() &&
+        !walk.has_met_stand_in) {
       const auto& rejected = walk.found.rejected;
       const std::string warning =
           fmt::format("ORT_DYLIB_PATH={} is ignored: {}", place.path.string(),

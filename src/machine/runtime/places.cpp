@@ -7,6 +7,7 @@
 #include <ortwise/error.hpp>
 
 #include "machine/runtime/registry.hpp"
+#include "machine/runtime/runtime.hpp"
 #include "support/base/log.hpp"
 #include "support/base/text.hpp"
 #include "support/os/library.hpp"
@@ -101,6 +102,7 @@ std::vector<os::Path> python_package_folders() {
 
 std::vector<Place> places(const RuntimeSearch& search) {
   std::vector<Place> list;
+  if (!search.preferred.empty()) list.push_back({search.preferred, "the program's own", true});
   if (const auto file = os::variable("ORT_DYLIB_PATH")) {
     list.push_back({*file, "ORT_DYLIB_PATH", true});
   }
@@ -108,6 +110,9 @@ std::vector<Place> places(const RuntimeSearch& search) {
     for (const os::Path& path : listed) list.push_back({path, "ORTWISE_RUNTIME_PATH", true});
     add_registered(list);
     return list;
+  }
+  for (const os::Path& file : Runtime::loaded_by_others()) {
+    list.push_back({file, "already loaded", true});
   }
   const std::string_view subfolder = os::platform() == "darwin" ? "macos" : os::platform();
   for (const os::Path& folder : search.asset_folders) {

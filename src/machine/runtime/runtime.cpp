@@ -33,6 +33,30 @@ std::string registration_name(const os::Path& plugin) {
   return plugin.stem().string();
 }
 
+struct Registry {
+  std::mutex mutex;
+  std::map<os::Path, Runtime*> loaded;
+};
+
+Registry& registry() {
+  static auto& one = *new Registry;
+  return one;
+}
+
+// A wheel may have renamed its copy, as in libonnxruntime-1a2b3c.so.1.
+std::vector<os::Path> runtimes_in_process() {
+  std::vector<os::Path> files;
+  for (const os::Path& library : os::loaded_libraries()) {
+    const std::string name = lower(library.filename().string());
+    const std::string stem = name.substr(0, name.find_first_of(".-"));
+    if (stem != "libonnxruntime" && stem != "onnxruntime") continue;
+    std::error_code gone;
+    const os::Path file = os::real_path(library, gone);
+    if (!gone) files.push_back(file);
+  }
+  return files;
+}
+
 }  // namespace
 
 int minor_version(std::string_view version) {
@@ -44,8 +68,7 @@ int minor_version(std::string_view version) {
 Runtime& Runtime::load(const os::Path& file) {
   expect_clean_fork();
   const ForkFence fence;
-  static std::mutex mutex;
-  static auto& loaded = *new std::map<os::Path, Runtime*>;
+  auto& [mutex, loaded] = registry();
   try {
     // ONNX Runtime looks for its provider libraries beside the path that it was loaded by.
     std::error_code missing;
@@ -55,13 +78,25 @@ Runtime& Runtime::load(const os::Path& file) {
     if (!loaded.contains(path)) {
       // Official builds upload telemetry from 1.29 on, and read this switch only once.
       if (!os::variable(telemetry_switch)) os::set_variable(telemetry_switch, "1");
-      loaded.emplace(path, new Runtime(path));
+      const bool was_there = std::ranges::count(runtimes_in_process(), path) > 0;
+      loaded.emplace(path, new Runtime(path)).first->second->is_shared_ = was_there;
     }
     return *loaded.at(path);
   } catch (const std::runtime_error& error) {
     throw Error(ErrorCode::no_runtime, "cannot load " + file.string(), error.what(),
                 "run 'ortwise runtimes install cpu' to get one that loads");
   }
+}
+
+std::vector<os::Path> Runtime::loaded_by_others() {
+  expect_clean_fork();
+  const ForkFence fence;
+  const std::scoped_lock lock(registry().mutex);
+  std::vector<os::Path> files = runtimes_in_process();
+  std::erase_if(files, [](const os::Path& file) {
+    return registry().loaded.contains(file) && !registry().loaded.at(file)->is_shared();
+  });
+  return files;
 }
 
 Runtime::Runtime(const os::Path& file) : path_(file), library_(file) {

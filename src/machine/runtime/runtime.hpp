@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <stdexcept>
@@ -23,6 +24,9 @@ class Runtime {
   /// Loads a library once, however it is named. Thread-safe. Throws no_runtime; may be retried.
   static Runtime& load(const os::Path& file);
 
+  /// The runtimes that the process has loaded by other means, in that order.
+  [[nodiscard]] static std::vector<os::Path> loaded_by_others();
+
   /// Calls newer than `api_version()` lie past the end of this table: check first.
   [[nodiscard]] const OrtApi& api() const { return *api_; }
   /// The lesser of the library's and the header's.
@@ -38,6 +42,10 @@ class Runtime {
   void check(OrtStatus* status) const {
     if (status != nullptr) throw_failure(status);
   }
+
+  /// Whether the application calls this library too, and so has its environment and its logger.
+  [[nodiscard]] bool is_shared() const { return is_shared_; }
+  void mark_shared() { is_shared_ = true; }
 
   /// Made on first use.
   [[nodiscard]] OrtEnv* env();
@@ -56,6 +64,7 @@ class Runtime {
   std::string version_;
   std::vector<std::string> providers_;
 
+  std::atomic<bool> is_shared_ = false;
   std::mutex mutex_;
   OrtEnv* env_ = nullptr;
   std::map<os::Path, std::vector<const OrtEpDevice*>> plugins_;

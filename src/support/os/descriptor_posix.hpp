@@ -5,7 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstddef>
 #include <filesystem>
+#include <span>
 #include <utility>
 
 namespace ortwise::os {
@@ -63,6 +66,30 @@ inline constexpr int private_stream = SOCK_STREAM | SOCK_CLOEXEC;
 #else
 inline constexpr int private_stream = SOCK_STREAM;
 #endif
+
+inline ssize_t move_some(int socket, std::span<const std::byte> bytes, int flags) {
+  return ::send(socket, bytes.data(), bytes.size(), flags | MSG_NOSIGNAL);
+}
+
+inline ssize_t move_some(int socket, std::span<std::byte> bytes, int flags) {
+  return ::recv(socket, bytes.data(), bytes.size(), flags);
+}
+
+/// Sends constant bytes and receives into others. Calls `wait` whenever the socket is not ready.
+template <class Byte, class Wait>
+bool move_all(int socket, std::span<Byte> bytes, int flags, Wait wait) {
+  while (!bytes.empty()) {
+    const ssize_t count = move_some(socket, bytes, flags);
+    if (count > 0) {
+      bytes = bytes.subspan(static_cast<std::size_t>(count));
+    } else if (count < 0 && (errno == EAGAIN || errno == EINTR)) {
+      wait();
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
 
 /// If the application has closed a standard stream, the next file opened would take its number,
 /// and with it the log. So the number gets a stand-in, on which writing still fails.

@@ -7,12 +7,16 @@
 
 namespace ortwise::os {
 
+inline constexpr const char* stand_in_name = "libortwise_onnxruntime.so";
+/// The stand-in takes over dlsym, and exports the system's own under this name.
+inline constexpr const char* plain_lookup_name = "ortwise_plain_dlsym";
+
 /// A shared library. It is never unloaded: ONNX Runtime and vendor libraries crash if they are.
 class Library {
  public:
   /// Throws std::runtime_error with the loader's message.
   explicit Library(const Path& file);
-  /// Null if absent.
+  /// Null if absent. Never the stand-in's.
   [[nodiscard]] void* symbol(const char* name) const;
 
  private:

@@ -19,7 +19,10 @@ Library::Library(const Path& file) : handle_(::dlopen(file.c_str(), RTLD_NOW | R
   if (handle_ == nullptr) throw std::runtime_error(::dlerror());
 }
 
-void* Library::symbol(const char* name) const { return ::dlsym(handle_, name); }
+void* Library::symbol(const char* name) const {
+  static void* const plain = ::dlsym(RTLD_DEFAULT, plain_lookup_name);
+  return (plain != nullptr ? reinterpret_cast<decltype(&::dlsym)>(plain) : ::dlsym)(handle_, name);
+}
 
 Path module_file() {
   Dl_info info{};

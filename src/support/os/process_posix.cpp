@@ -23,15 +23,16 @@
 #include "support/base/stopwatch.hpp"
 #include "support/base/text.hpp"
 #include "support/os/descriptor_posix.hpp"
+#include "support/os/environment_posix.hpp"
+#include "support/os/library.hpp"
 #include "support/os/process.hpp"
+#include "support/os/system.hpp"
 
 #ifdef __APPLE__
 #include <TargetConditionals.h>
-#include <crt_externs.h>
 #if TARGET_OS_OSX
 #include <libproc.h>
 #endif
-#define environ (*_NSGetEnviron())
 #endif
 
 namespace ortwise::os {
@@ -60,13 +61,22 @@ std::pair<Descriptor, Descriptor> socket_pair(const Path& executable) {
   return {lift(first), lift(second)};
 }
 
+std::vector<std::string> environment_without_stand_in() {
+  std::map<std::string, std::string> changes;
+  if (auto preloaded = raw_variable("LD_PRELOAD")) {
+    std::ranges::replace(*preloaded, ' ', ':');
+    auto libraries = split(*preloaded, ':');
+    std::erase_if(libraries, [](const std::string& file) { return file.ends_with(stand_in_name); });
+    changes["LD_PRELOAD"] = join(libraries, ":");
+  }
+  return environment_with(changes);
+}
+
 // `moves` are (from, to) pairs of descriptors. A detached child gets no stdin and no Ctrl-C.
 pid_t spawn(const std::vector<std::string>& command, const std::vector<std::pair<int, int>>& moves,
             bool detached) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = c_strings(command);
+  const std::vector<std::string> environment = environment_without_stand_in();
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
@@ -84,8 +94,8 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::pair
         &attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   }
   pid_t pid = -1;
-  const int error =
-      ::posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(), environ);
+  const int error = ::posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(),
+                                   c_strings(environment).data());
   ::posix_spawn_file_actions_destroy(&actions);
   ::posix_spawnattr_destroy(&attributes);
   if (error != 0) cannot_start(command[0], error);
@@ -112,30 +122,6 @@ bool has_ended(pid_t pid) {
 [[noreturn]] void end_child() {
   if (::getpgrp() == ::getpid()) ::kill(0, SIGKILL);
   ::_exit(0);
-}
-
-ssize_t move_some(int socket, std::span<const std::byte> bytes, int flags) {
-  return ::send(socket, bytes.data(), bytes.size(), flags | MSG_NOSIGNAL);
-}
-
-ssize_t move_some(int socket, std::span<std::byte> bytes, int flags) {
-  return ::recv(socket, bytes.data(), bytes.size(), flags);
-}
-
-// Sends constant bytes and receives into others. Calls `wait` whenever the socket is not ready.
-template <class Byte, class Wait>
-bool move_all(int socket, std::span<Byte> bytes, int flags, Wait wait) {
-  while (!bytes.empty()) {
-    const ssize_t count = move_some(socket, bytes, flags);
-    if (count > 0) {
-      bytes = bytes.subspan(static_cast<std::size_t>(count));
-    } else if (count < 0 && (errno == EAGAIN || errno == EINTR)) {
-      wait();
-    } else {
-      return false;
-    }
-  }
-  return true;
 }
 
 }  // namespace

@@ -1,0 +1,175 @@
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+#include <ortwise/error.hpp>
+
+#include "support/os/descriptor_posix.hpp"
+#include "support/os/environment_posix.hpp"
+#include "support/os/launcher.hpp"
+
+namespace ortwise::os {
+namespace {
+
+constexpr std::array forwarded{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+
+std::atomic<pid_t> program = 0;
+std::atomic<int> last_forwarded = 0;
+std::atomic<int> stop_signal = 0;
+std::atomic<int> wake_descriptor = -1;
+
+void wake() {
+  const char byte = 0;
+  std::ignore = ::write(wake_descriptor, &byte, 1);
+}
+
+void stop_by(int number) {
+  int none = 0;
+  stop_signal.compare_exchange_strong(none, number);
+}
+
+extern "C" void on_signal(int number, siginfo_t* info, void* /*context*/) {
+  const int saved = errno;
+  const pid_t pid = program;
+  const bool is_for_keys = number == SIGINT || number == SIGQUIT || number == SIGWINCH;
+#ifdef SI_KERNEL
+  const bool is_from_terminal = info->si_code == SI_KERNEL;
+#else
+  const bool is_from_terminal = info->si_pid == 0;
+#endif
+  // What the terminal sends has gone to the program too.
+  if (pid > 0 && !(is_for_keys && is_from_terminal)) ::kill(pid, number);
+  if (pid > 0 && number != SIGWINCH) last_forwarded = number;
+  const bool is_ending = number == SIGHUP || number == SIGINT || number == SIGQUIT;
+  if (number == SIGTERM || (pid == 0 && is_ending)) {
+    // Whoever asks twice will not wait.
+    if (pid == 0 && stop_signal == number) Launcher::end_like(-number);
+    stop_by(number);
+    wake();
+  }
+  errno = saved;
+}
+
+std::pair<Descriptor, Descriptor> make_pipe() {
+  std::array ends{-1, -1};
+  std::ignore = ::pipe(ends.data());
+  for (const int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+// One that is ignored, as under nohup, stays so for the program too.
+void take_signals() {
+  for (const int number : forwarded) {
+    struct sigaction action{};
+    ::sigaction(number, nullptr, &action);
+    if (action.sa_handler == SIG_IGN) continue;
+    action.sa_sigaction = on_signal;
+    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER;
+    ::sigaction(number, &action, nullptr);
+  }
+}
+
+// As a container's first process, this one is also given the orphans to collect.
+int wait_for(pid_t pid) {
+  int status = 0;
+  for (pid_t ended = 0; ended != pid && (ended >= 0 || errno == EINTR);) ended = ::wait(&status);
+  return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+}  // namespace
+
+struct Launcher::State {
+  void listen(const std::stop_token& finished) {
+    char byte = 0;
+    while (!finished.stop_requested() && stop_signal == 0) {
+      std::ignore = ::read(pipe.first.get(), &byte, 1);
+    }
+    if (stop_signal == 0) return;
+    if (stop_signal != SIGINT) on_ending();
+    stop.request_stop();
+  }
+
+  std::function<void()> on_ending;
+  std::pair<Descriptor, Descriptor> pipe = make_pipe();
+  std::stop_source stop;
+  std::jthread listener;
+};
+
+Launcher::Launcher(std::function<void()> on_ending) {
+  reserve_standard_streams();
+  state_ = std::make_unique<State>();
+  state_->on_ending = std::move(on_ending);
+  wake_descriptor = state_->pipe.second.get();
+  state_->listener = std::jthread([this](const std::stop_token& stop) { state_->listen(stop); });
+}
+
+Launcher::~Launcher() {
+  state_->listener.request_stop();
+  wake();
+  state_->listener.join();
+  wake_descriptor = -1;
+}
+
+int Launcher::run(const std::vector<std::string>& command,
+                  const std::map<std::string, std::string>& variables) {
+  const std::vector<std::string> environment = environment_with(variables);
+  std::vector<char*> entries = c_strings(environment);
+  const std::vector<char*> arguments = c_strings(command);
+  auto [failure, its_end] = make_pipe();
+  // An inherited SIG_IGN would throw the status away.
+  const auto on_child = std::signal(SIGCHLD, SIG_DFL);
+  const pid_t pid = ::fork();
+  int error = errno;
+  if (pid == 0) {
+#ifdef __linux__
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+    std::ignore = std::signal(SIGCHLD, on_child);
+    c_environment() = entries.data();
+    ::execvp(arguments[0], arguments.data());
+    error = errno;
+    std::ignore = ::write(its_end.get(), &error, sizeof error);
+    ::_exit(1);
+  }
+  its_end = Descriptor();
+  program = pid;
+  take_signals();
+  if (pid < 0 || ::read(failure.get(), &error, sizeof error) > 0) {
+    throw Error(ErrorCode::io, "cannot start " + command[0], std::generic_category().message(error),
+                "check that it is on PATH, or give its path, and that it may be executed");
+  }
+  const int status = wait_for(pid);
+  program = 0;
+  // A hang-up or the like was meant for this process too, if the program did not survive it.
+  if (status < 0 && -status == last_forwarded && status != -SIGINT) {
+    stop_by(-status);
+    wake();
+  }
+  return status;
+}
+
+std::stop_token Launcher::token() const { return state_->stop.get_token(); }
+
+int Launcher::stopped_by() const { return stop_signal; }
+
+int Launcher::end_like(int status) {
+  if (status >= 0) return status;
+  // The program's core file is the one that is wanted.
+  const rlimit no_core{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  std::ignore = std::signal(-status, SIG_DFL);
+  std::ignore = std::raise(-status);
+  // A container's first process survives that.
+  constexpr int as_shells_do = 128;
+  return as_shells_do - status;
+}
+
+}  // namespace ortwise::os
