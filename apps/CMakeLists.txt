@@ -6,6 +6,14 @@ if(NOT ORTWISE_BUILD_COMMAND)
   return()
 endif()
 
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_subdirectory(stand_in)
+endif()
+# For exec. A link, as the Python package's files are.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ortwise/_exec_site)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/ortwise/_exec_site/sitecustomize.py
+  ${PROJECT_BINARY_DIR}/lib/ortwise/_exec_site/sitecustomize.py SYMBOLIC COPY_ON_ERROR)
+
 ortwise_sources(sources cli)
 add_executable(ortwise_cli ${sources})
 set_target_properties(ortwise_cli PROPERTIES OUTPUT_NAME ortwise)

@@ -45,6 +45,12 @@ endforeach()
 
 if(ORTWISE_BUILD_COMMAND)
   install(TARGETS ortwise_cli)
+  if(TARGET ortwise_stand_in)
+    install(TARGETS ortwise_stand_in ortwise_stand_in_core DESTINATION ${worker_folder})
+  endif()
+  if(NOT WIN32)
+    install(FILES python/ortwise/_exec_site/sitecustomize.py DESTINATION ${worker_folder}/_exec_site)
+  endif()
   # The command looks in ../lib/ortwise by itself.
   if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_INSTALL_LIBDIR STREQUAL lib)
     file(RELATIVE_PATH to_libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

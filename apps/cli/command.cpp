@@ -107,6 +107,28 @@ void Command::flag(const std::string& name, bool& value, const std::string& help
   app_->add_flag(name, value, help);
 }
 
+void Command::rest(const std::string& name, std::vector<std::string>& words,
+                   const std::string& help) {
+  app_->add_option(name, CLI::callback_t(), help)->type_name("");
+  rest_ = &words;
+}
+
+// CLI11 would go on reading flags among them.
+int Command::take_rest(int argc, char** argv) {
+  const auto named = std::ranges::find_if(subcommands_, [&](const Command& command) {
+    return argc > 1 && command.rest_ != nullptr && command.app_->get_name() == argv[1];
+  });
+  if (named == subcommands_.end()) return argc;
+  int own = 2;
+  const auto is_mark = [&] { return own < argc && argv[own] == std::string_view("--"); };
+  while (own < argc && argv[own][0] == '-' && !is_mark()) {
+    const CLI::Option* option = named->app_->get_option_no_throw(argv[own]);
+    own = std::min(argc, own + (option != nullptr && option->get_items_expected_max() > 0 ? 2 : 1));
+  }
+  named->rest_->assign(argv + own + (is_mark() ? 1 : 0), argv + argc);
+  return own;
+}
+
 void Command::suggest(const std::string& name, std::vector<std::string> words) {
   suggestions_[app_->get_option(name)->get_name()] = std::move(words);
 }
@@ -154,7 +176,7 @@ void Command::refuse_extras() {
 
 int Command::run(int argc, char** argv) {
   try {
-    app_->parse(argc, argv);
+    app_->parse(take_rest(argc, argv), argv);
   } catch (const CLI::Success& help) {
     return app_->exit(help);
   } catch (const CLI::ParseError& error) {

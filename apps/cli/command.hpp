@@ -52,6 +52,8 @@ class Command {
   void number(const std::string& name, const std::string& value_name, std::optional<double>& value,
               double minimum, double maximum, const std::string& help);
   void flag(const std::string& name, bool& value, const std::string& help);
+  /// Takes all the words after "--", or from the first that is no flag, as they are.
+  void rest(const std::string& name, std::vector<std::string>& words, const std::string& help);
 
   /// What the shells offer as the value of that flag or positional.
   void suggest(const std::string& name, std::vector<std::string> words);
@@ -66,12 +68,15 @@ class Command {
  private:
   explicit Command(CLI::App* app);
   [[nodiscard]] Command& chosen();
+  /// Gives how many words are left to parse.
+  int take_rest(int argc, char** argv);
   [[noreturn]] void refuse_extras();
 
   std::shared_ptr<CLI::App> root_;
   CLI::App* app_;
   std::list<Command> subcommands_;
   std::map<std::string, std::vector<std::string>> suggestions_;
+  std::vector<std::string>* rest_ = nullptr;
   std::function<int()> action_;
 };
 

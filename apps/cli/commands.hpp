@@ -13,6 +13,7 @@ void add_providers(Command& root);
 void add_runtimes(Command& root);
 void add_devices(Command& root);
 void add_tune(Command& root);
+void add_exec(Command& root);
 void add_plans(Command& root);
 void add_doctor(Command& root);
 void add_vocode(Command& root);

@@ -35,6 +35,7 @@ int run(int argc, char** argv) {
   add_inspect(root);
   add_bench(root);
   add_tune(root);
+  add_exec(root);
   add_plans(root);
   add_providers(root);
   add_runtimes(root);
@@ -66,6 +67,8 @@ int main(int argc, char** argv) {
   ortwise::os::use_utf8_arguments(argc, argv);
   // Known before parsing, so that a usage error is JSON too.
   const std::span words(argv, static_cast<std::size_t>(argc));
-  ortwise::cli::start_console(std::ranges::count(words, std::string_view("--json")) > 0);
+  const bool are_anothers = argc > 1 && words[1] == std::string_view("exec");
+  ortwise::cli::start_console(!are_anothers &&
+                              std::ranges::count(words, std::string_view("--json")) > 0);
   return ortwise::cli::run(argc, argv);
 }

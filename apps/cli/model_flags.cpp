@@ -67,7 +67,8 @@ void ModelFlags::add_options_to(Command& command) {
   command.flag("--no-cache", no_cache, "Neither read nor write the cache");
   command.option("--input", "[NAME=]FILE", inputs,
                  "An input as .npy or .pb, or several as .npz or a test_data_set folder");
-  command.option("--shape", "NAME=1x3x224x224", shapes, "The shape of a generated input");
+  command.option("--shape", "NAME=1x3x224x224", shapes,
+                 "The shape of a generated input, or the size of a named dimension");
 
   std::vector<std::string> tokens;
   for (const auto* spec : providers::catalogue()) tokens.push_back(spec->token);
