@@ -1,6 +1,13 @@
 # What the wheel holds besides the Python files. scikit-build-core installs the component "python".
 
 set(binaries ortwise_python ortwise_cli ortwise-worker)
+set(modules $<TARGET_FILE:ortwise_python>)
+if(TARGET ortwise_stand_in)
+  list(APPEND binaries ortwise_stand_in_core)
+  list(APPEND modules $<TARGET_FILE:ortwise_stand_in_core>)
+  add_dependencies(ortwise_python ortwise_stand_in)
+  install(TARGETS ortwise_stand_in COMPONENT python DESTINATION ortwise)
+endif()
 
 # The libraries that they link travel in ortwise/lib. An RPATH, unlike a RUNPATH, also serves the
 # libraries' own dependencies, and is not overruled by LD_LIBRARY_PATH.
@@ -20,6 +27,6 @@ endif()
 install(TARGETS ${binaries} COMPONENT python DESTINATION ortwise)
 install(CODE "
   set(executables \"$<TARGET_FILE:ortwise_cli>\" \"$<TARGET_FILE:ortwise-worker>\")
-  set(modules \"$<TARGET_FILE:ortwise_python>\")
+  set(modules \"${modules}\")
   set(patchelf \"${ORTWISE_PATCHELF}\")
   include(\"${CMAKE_CURRENT_SOURCE_DIR}/BundleLibraries.cmake\")" COMPONENT python)

@@ -1,12 +1,21 @@
 """Runs any ONNX model on the fastest provider of this machine that gives the right answer."""
 
 from . import _watch
+from ._binding import IOBinding
 from ._devices import devices
 from ._doctor import Finding, doctor
 from ._error import Error
 from ._explain import Explanation, explain
 from ._host import Device, Host
 from ._model import ModelMetadata, NodeArg
+from ._module import (
+    disable_telemetry_events,
+    from_onnxruntime,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+)
 from ._native import __version__
 from ._options import Options
 from ._patch import patch, unpatch
@@ -28,6 +37,7 @@ __all__ = [
     "Finding",
     "GraphOptimizationLevel",
     "Host",
+    "IOBinding",
     "InferenceSession",
     "ModelInfo",
     "ModelMetadata",
@@ -44,12 +54,19 @@ __all__ = [
     "VocoderStream",
     "__version__",
     "devices",
+    "disable_telemetry_events",
     "doctor",
     "explain",
+    "get_available_providers",
+    "get_device",
     "patch",
     "sessions",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
     "tune",
     "unpatch",
 ]
+
+__getattr__ = from_onnxruntime
 
 _watch.start()

@@ -1,4 +1,4 @@
-"""`python -m ortwise`: the `ortwise` command, and `exec` besides."""
+"""`python -m ortwise`: the `ortwise` command."""
 
 import sys
 from typing import NoReturn
@@ -10,9 +10,7 @@ def main() -> NoReturn:
     words = sys.argv[1:]
     if words[:1] == ["exec"]:
         _exec.main(words[1:])
-    if words in (["-h"], ["--help"]):
-        print("With Python, 'ortwise exec app.py' also runs an onnxruntime program, unedited.\n")
-    _command.run(words)
+    _command.run(words, _command.environment())
 
 
 if __name__ == "__main__":

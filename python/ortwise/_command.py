@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
@@ -23,10 +24,11 @@ def environment() -> dict[str, str]:
     return variables
 
 
-def run(arguments: list[str]) -> NoReturn:
+def run(arguments: list[str], variables: Mapping[str, str]) -> NoReturn:
     """Replaces this process by the command."""
     sys.stdout.flush()
     sys.stderr.flush()
-    # Python ignores it, and the command would inherit that.
+    # Python ignores these, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execve(path(), ["ortwise", *arguments], environment())
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    os.execve(path(), ["ortwise", *arguments], variables)

@@ -1,4 +1,4 @@
-"""What a process under `python -m ortwise exec` does when it imports onnxruntime."""
+"""What a process under `ortwise exec` does when it imports onnxruntime."""
 
 import os
 from collections.abc import Iterator

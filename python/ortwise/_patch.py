@@ -23,12 +23,14 @@ def patch(*, keep_cpu: bool = False) -> None:
     A list of providers that names only the CPU means "no preference", unless `keep_cpu` is set.
     """
     _bridge.reserve()
-    # Outside the lock, since under `python -m ortwise exec` this import calls patch() too.
+    # Outside the lock, since under `ortwise exec` this import calls patch() too.
     import onnxruntime
 
     with _lock:
         if not _serving:
-            _patch_session.wrap_methods(onnxruntime.InferenceSession, _serving)
+            _patch_session.wrap_methods(
+                onnxruntime.InferenceSession, onnxruntime.IOBinding, _serving
+            )
         _patch_session.keep_cpu = keep_cpu
         if not _opening:
             _patch_session.wrap_constructor(onnxruntime.InferenceSession, _opening)

@@ -14,11 +14,12 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakSet
 
-from . import _exec_record
+from . import _binding, _patch_binding
 from ._patch_edits import Edits, Function
 from ._patch_outputs import outputs_of
 from ._patch_request import Request, Unsupported
 from ._run_options import obstacle_in
+from ._session import InferenceSession
 from ._snapshot import Snapshot
 
 _KEY = "_ortwise"
@@ -33,8 +34,8 @@ _GETTERS = {
     "get_session_options": "_sess_options",
 }
 _FIELDS = {field: getter for getter, field in _GETTERS.items()}
-# These only set a flag.
-_UNTOUCHED = {"disable_fallback", "enable_fallback"}
+# These only set a flag, or call a constructor that is changed itself.
+_UNTOUCHED = {"disable_fallback", "enable_fallback", "io_binding"}
 
 keep_cpu = False
 
@@ -51,7 +52,6 @@ class Served:
         self.construct = construct
         self.session = request.open()
         self.outputs = outputs_of(self.session.get_outputs(), request, construct)
-        self.recorder = _exec_record.start(request, self.session)
         _live.add(self)
 
     def real_options(self) -> Any:
@@ -74,7 +74,7 @@ def _log_reason(request: Request, reason: object) -> None:
 
 
 def _hand_over(instance: Any, reason: object, request: Request | None = None) -> None:
-    from onnxruntime import InferenceSession, SessionOptions
+    import onnxruntime
 
     with _handing_over:
         served: Served | None = vars(instance).get(_KEY)
@@ -82,9 +82,9 @@ def _hand_over(instance: Any, reason: object, request: Request | None = None) ->
             return
         _log_reason(served.request, reason)
         # Built aside, so that other threads go on running and a failure changes nothing.
-        real = InferenceSession.__new__(InferenceSession)
+        real = onnxruntime.InferenceSession.__new__(onnxruntime.InferenceSession)
         request = request or served.request.settled(served.session)
-        options = request.options.replay(SessionOptions())
+        options = request.options.replay(onnxruntime.SessionOptions())
         arguments = options, request.providers, request.provider_options
         served.construct(real, request.model, *arguments, **request.keywords)
         if request.options is not served.given:
@@ -147,6 +147,13 @@ def wrap_constructor(kind: Any, edits: Edits) -> None:
     edits.set(kind, "__init__", construct)
 
 
+def _plain_run(instance: Any) -> Function:
+    """Past a subclass's `run`, which may itself be made of the other ways to run."""
+    import onnxruntime
+
+    return functools.partial(onnxruntime.InferenceSession.run, instance)
+
+
 def _is_foreign(value: object) -> bool:
     """Whether it is an OrtValue or a SparseTensor, or a list of them."""
     if isinstance(value, list | tuple) and value:
@@ -161,19 +168,63 @@ def _run(original: Function) -> Function:
             reason = None if run_options is None else obstacle_in(run_options)
             if reason is None:
                 try:
-                    outputs = served.session.run(output_names, input_feed, run_options)
+                    return served.session.run(output_names, input_feed, run_options)
                 except Exception:
                     if not any(map(_is_foreign, input_feed.values())):
                         raise
                     reason = "an input is a SparseTensor, or an OrtValue that numpy cannot hold"
-                else:
-                    if served.recorder is not None:
-                        served.recorder.offer(input_feed)
-                    return outputs
             _hand_over(self, reason)
         return original(self, output_names, input_feed, run_options)
 
     return run
+
+
+def _able_to_bind(instance: Any) -> InferenceSession | None:
+    served = vars(instance).get(_KEY)
+    ours = instance if isinstance(instance, InferenceSession) else served and served.session
+    return ours if ours and not ours._unbindable() else None
+
+
+def _run_with_iobinding(original: Function) -> Function:
+    def run_with_iobinding(self: Any, iobinding: Any, run_options: Any = None) -> None:
+        if ours := _patch_binding.ours_in(iobinding):
+            ours._run(_plain_run(self), run_options)
+        else:
+            original(self, iobinding, run_options)
+
+    return run_with_iobinding
+
+
+def _run_with_ort_values(original: Function) -> Function:
+    def run_with_ort_values(
+        self: Any, output_names: Any, input_dict_ort_values: Any, run_options: Any = None
+    ) -> Any:
+        arguments = output_names, input_dict_ort_values, run_options
+        if ours := _able_to_bind(self):
+            run = _plain_run(self)
+            return _binding.run_with_ort_values(ours, run, *arguments)
+        _hand_over(self, "run_with_ort_values() was called, and it has more than numbers")
+        return original(self, *arguments)
+
+    return run_with_ort_values
+
+
+def _run_async(original: Function) -> Function:
+    def run_async(
+        self: Any,
+        output_names: Any,
+        input_feed: Any,
+        callback: Any,
+        user_data: Any,
+        run_options: Any = None,
+    ) -> Any:
+        arguments = output_names, input_feed, callback, user_data, run_options
+        if _KEY not in vars(self):
+            return original(self, *arguments)
+        self._validate_input(list(input_feed))
+        return _binding.run_async(_plain_run(self), *arguments)
+
+    return run_async
 
 
 def _set_providers(original: Function) -> Function:
@@ -186,6 +237,8 @@ def _set_providers(original: Function) -> Function:
             served.request.settled(served.session),
             providers=_as_list(providers),
             provider_options=_as_list(provider_options),
+            # Unlike a constructor's, this list is nobody's default.
+            keep_cpu=True,
         )
         try:
             vars(self)[_KEY] = Served(request, served.construct, served.given)
@@ -217,26 +270,34 @@ def _missing_field(self: Any, name: str) -> Any:
     if served is not None and name in _FIELDS:
         return served.get(_FIELDS[name])
     if name == "_sess":
-        _hand_over(self, "its native session was needed, as for an IOBinding")
+        _hand_over(self, "its native session was needed")
     return object.__getattribute__(self, name)
 
 
-def wrap_methods(kind: Any, edits: Edits) -> None:
+_WRAPPERS = {
+    "run": _run,
+    "run_async": _run_async,
+    "run_with_iobinding": _run_with_iobinding,
+    "run_with_ort_values": _run_with_ort_values,
+    "set_providers": _set_providers,
+}
+
+
+def wrap_methods(kind: Any, binding_kind: Any, edits: Edits) -> None:
     """All public ones, so that those of later releases go to onnxruntime too."""
     for name in dir(kind):
         original = getattr(kind, name, None)
         if name.startswith("_") or name in _UNTOUCHED or not callable(original):
             continue
-        if name == "run":
-            wrapper = _run(original)
-        elif name == "set_providers":
-            wrapper = _set_providers(original)
+        if name in _WRAPPERS:
+            wrapper = _WRAPPERS[name](original)
         elif name in _GETTERS:
             wrapper = _getter(name, original)
         else:
             wrapper = _handing_over_first(name, original)
         edits.set(kind, name, functools.wraps(original)(wrapper))
     edits.set(kind, "__getattr__", _missing_field)
+    _patch_binding.wrap(binding_kind, _able_to_bind, edits)
 
 
 def _renew_lock() -> None:

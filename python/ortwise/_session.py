@@ -5,10 +5,10 @@ import json
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _native
+from . import _binding, _native
 from ._amendments import Amendments
 from ._error import Error, error
 from ._long_call import long_call
@@ -40,6 +40,7 @@ class InferenceSession:
     """
 
     _session: _native.Session | Outside
+    _providers_asked: Sequence[tuple[str, dict[str, str]]] = ()
 
     def __init__(
         self,
@@ -157,6 +158,60 @@ class InferenceSession:
 
     else:
         run = _native.run
+
+    def io_binding(self) -> _binding.IOBinding:
+        if real := self._only_onnxruntime():
+            return real.io_binding()  # type: ignore[no-any-return]
+        return _binding.IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: Any, run_options: Any = None) -> None:
+        if isinstance(iobinding, _binding.IOBinding):
+            iobinding._run(self.run, run_options)
+        elif real := self._only_onnxruntime():
+            real.run_with_iobinding(iobinding, run_options)
+        else:
+            raise TypeError("run_with_iobinding takes what this session's io_binding() gave")
+
+    def run_with_ort_values(
+        self,
+        output_names: Iterable[str] | None,
+        input_dict_ort_values: Mapping[str, Any],
+        run_options: Any = None,
+    ) -> list[Any]:
+        """Takes and gives onnxruntime's OrtValues."""
+        arguments = output_names, input_dict_ort_values, run_options
+        if real := self._only_onnxruntime():
+            return list(real.run_with_ort_values(*arguments))
+        return _binding.run_with_ort_values(self, self.run, *arguments)
+
+    def run_async(
+        self,
+        output_names: Iterable[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[Any, Any, str], object],
+        user_data: Any,
+        run_options: Any = None,
+    ) -> None:
+        """Calls `callback(outputs, user_data, error)` on another thread. No error is ""."""
+        _binding.run_async(self.run, output_names, input_feed, callback, user_data, run_options)
+
+    def _unbindable(self) -> str | None:
+        """Python can neither make an OrtValue of other than numbers, nor read a sequence's."""
+        for value in self._inputs_meta + self._outputs_meta:
+            gives_text = "string" in value.type and value in self._outputs_meta
+            if gives_text or not value.type.startswith("tensor"):
+                return f"'{value.name}' has the type {value.type}, which ortwise cannot bind"
+        return None
+
+    def _only_onnxruntime(self) -> Any:
+        """Its session, if only that can take OrtValues for this model."""
+        if isinstance(self._session, Outside):
+            return self._session.real
+        reason = self._unbindable()
+        return self._stand_in(reason).real if reason else None
+
+    def _was_asked_for_a_device(self) -> bool:
+        return any(_native.has_device_memory(name) for name, _ in self._providers_asked[:1])
 
     def report(self) -> Report:
         """As things stand now: a provider that fails while serving is replaced."""

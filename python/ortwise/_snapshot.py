@@ -1,7 +1,7 @@
 """One of onnxruntime's SessionOptions as data, and whether ortwise can honour it."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from . import _watch
@@ -86,15 +86,6 @@ class Snapshot:
         }
         found = (key for key, value in entries.items() if key.startswith(prefixes) and value != "0")
         return next((f"the config entry {key} is set" for key in found), None)
-
-    def plain(self) -> "Snapshot":
-        """With only the properties that matter to ortwise, as numbers."""
-        numbers = {
-            name: value if isinstance(value, bool) else int(value)
-            for name, value in self.properties.items()
-            if name in _PROPERTIES
-        }
-        return replace(self, properties=numbers)
 
     def replay(self, options: Any) -> Any:
         """Repeats it on a new SessionOptions, which may be onnxruntime's or ortwise's."""

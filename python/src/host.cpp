@@ -60,6 +60,13 @@ void bind_host(nb::module_& module) {
   module.def("ray_node",
              [](const std::string& json) { return schedule::ray_node(host_from_json(json)); });
   module.def("ray_job", ray_job);
+  module.def(
+      "available_providers",
+      [](const HeldOptions& held) { return detect_host(held.options.runtime).available_providers; },
+      nb::call_guard<WithoutGil>());
+  module.def("has_device_memory", [](const std::string& name) {
+    return !providers::spec_of(name).device_memory.empty();
+  });
   module.def("why_unmet", why_unmet);
   module.def("ort_name", [](const std::string& name) { return providers::spec_of(name).ort_name; });
 }

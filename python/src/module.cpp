@@ -35,6 +35,7 @@ NB_MODULE(_native, module) {
   module.attr("__version__") = ORTWISE_VERSION;
   bind_error();
   bind_log(module);
+  bind_memory(module);
   bind_model(module);
   bind_options(module);
   bind_host(module);

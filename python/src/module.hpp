@@ -15,6 +15,7 @@ void bind_doctor(nb::module_& module);
 void bind_error();
 void bind_host(nb::module_& module);
 void bind_log(nb::module_& module);
+void bind_memory(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_session(nb::module_& module);

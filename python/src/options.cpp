@@ -6,11 +6,8 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include <ortwise/json.hpp>
 
-#include "machine/providers/catalogue.hpp"
 #include "machine/providers/options.hpp"
 #include "policy.hpp"
 
@@ -19,7 +16,7 @@ namespace {
 
 template <std::vector<Provider> Options::* list>
 void add_to(HeldOptions& held, const std::string& name, const NamedOptions& options) {
-  (held.options.*list).push_back(make_provider(name, options));
+  (held.options.*list).push_back(providers::program_provider(name, options));
 }
 
 template <std::shared_ptr<const Policy> Options::* field>
@@ -68,19 +65,6 @@ RunOptions RunControl::for_one_run() const {
     options.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout);
   }
   return options;
-}
-
-Provider make_provider(const std::string& name, const NamedOptions& options) {
-  Provider provider(providers::spec_of(name).token);
-  for (const auto& [key, value] : options) {
-    // ONNX Runtime's CPU provider ignores what it is given, so applications give it anything.
-    const bool known = std::ranges::count(providers::spec_of(provider).options, key,
-                                          &providers::OptionSpec::name) > 0;
-    if (!known && providers::is_cpu(provider)) continue;
-    const std::string option = fmt::format("{}.{}={}", provider.name, key, value);
-    providers::overlay(provider, providers::parse_option(option, {}));
-  }
-  return provider;
 }
 
 void bind_options(nb::module_& module) {

@@ -39,6 +39,4 @@ struct RunControl {
 /// A provider's options by ONNX Runtime's keys or ours, as text.
 using NamedOptions = std::map<std::string, std::string>;
 
-[[nodiscard]] Provider make_provider(const std::string& name, const NamedOptions& options);
-
 }  // namespace ortwise::python

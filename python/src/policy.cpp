@@ -6,6 +6,7 @@
 
 #include "machine/providers/catalogue.hpp"
 #include "machine/providers/json.hpp"
+#include "machine/providers/options.hpp"
 #include "options.hpp"
 #include "support/base/json.hpp"
 
@@ -17,7 +18,8 @@ Proposal read_proposal(const Json& json) {
   for (const Json& item : json.at("chain")) {
     Candidate candidate{.settings = providers::read_settings(item.at("session"), "the policy")};
     for (const Json& provider : item.at("providers")) {
-      candidate.providers.push_back(make_provider(provider.at(0), provider.at(1)));
+      candidate.providers.push_back(
+          providers::program_provider(provider.at(0).get<std::string>(), provider.at(1)));
     }
     proposal.chain.push_back({std::move(candidate), item.at("reason")});
   }

@@ -3,6 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <sstream>
@@ -12,12 +13,15 @@
 #include <ortwise/json.hpp>
 #include <ortwise/session.hpp>
 
+#include "api/session/access.hpp"
+#include "api/session/program_memory.hpp"
 #include "api/session/report.hpp"
 #include "interruptible.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "machine/providers/options.hpp"
 #include "options.hpp"
 #include "support/base/json.hpp"
+#include "support/base/tensors.hpp"
 #include "support/base/text.hpp"
 
 namespace ortwise::python {
@@ -25,18 +29,42 @@ namespace {
 
 struct OpenSession {
   OpenSession(const Model& opened, const HeldOptions& held)
-      : model(opened), session(Session::open(opened, held.options)) {}
+      : model(opened),
+        session(Session::open(opened, held.options)),
+        memory(std::in_place, session) {}
   OpenSession(const OpenSession&) = delete;
   OpenSession& operator=(const OpenSession&) = delete;
   // Closing waits for a check in the background, whose custom operators may need the GIL.
   ~OpenSession() {
     const WithoutGil released;
+    memory.reset();
     const Session closing = std::move(session);
   }
 
   Model model;
   Session session;
+  std::optional<ortwise::session::ProgramMemory> memory;
 };
+
+Tensor borrow(OpenSession& open, const std::string& memory, int device, int element_type,
+              const Shape& shape, std::uintptr_t address) {
+  const auto [dtype, data] = checked_memory(element_type, element_count(shape), address);
+  return open.memory.value().borrow({memory, device}, dtype, shape, data);
+}
+
+void synchronize(OpenSession& open, const std::string& memory, int device) {
+  open.memory.value().synchronize({memory, device});
+}
+
+// A binding gives the names as a dict, and marks those that are to stay on the device.
+std::vector<std::string> marked_among(nb::handle names) {
+  std::vector<std::string> marked;
+  if (!PyDict_Check(names.ptr())) return marked;
+  for (const auto [name, is_marked] : nb::borrow<nb::dict>(names)) {
+    if (is_marked.ptr() == Py_True) marked.push_back(nb::cast<std::string>(name));
+  }
+  return marked;
+}
 
 std::size_t output_index(const ModelInfo& model, nb::handle name) {
   if (!PyUnicode_Check(name.ptr())) throw nb::type_error("the name of an output must be a str");
@@ -88,8 +116,10 @@ nb::object run(nb::handle self, nb::handle output_names, nb::handle feed, nb::ha
   Borrowed borrowed;
   const Inputs inputs = to_inputs(feed, open.model, borrowed);
 
-  const Outputs outputs = interruptibly(
-      std::move(options), [&](const RunOptions& how) { return open.session.run(inputs, how); });
+  const std::vector<std::string> on_device = marked_among(output_names);
+  const Outputs outputs = interruptibly(std::move(options), [&](const RunOptions& how) {
+    return SessionAccess::run(open.session, inputs, on_device, how);
+  });
   flush_log();
 
   const std::size_t count = wanted.empty() ? outputs.size() : wanted.size();
@@ -162,14 +192,16 @@ nb::tuple report_forms(const Report& report) {
 void bind_session(nb::module_& module) {
   nb::class_<OpenSession>(module, "Session")
       .def(nb::init<const Model&, const HeldOptions&>(), nb::call_guard<WithoutGil>())
-      .def("report", report_of);
+      .def("report", report_of)
+      .def("borrow", borrow, nb::call_guard<WithoutGil>())
+      .def("synchronize", synchronize, nb::call_guard<WithoutGil>());
   module.attr("run") =
       nb::cpp_function(run, nb::name("run"), nb::is_method(), nb::arg("output_names").none(),
                        nb::arg("input_feed"), nb::arg("run_options").none() = nb::none(),
                        "Runs the model, and returns the named outputs, or all of them for None.");
   module.def("outside_report", outside_report);
   module.def("ort_options", [](const std::string& name, const NamedOptions& options) {
-    return providers::ort_options(make_provider(name, options));
+    return providers::ort_options(providers::program_provider(name, options));
   });
   module.def("explain", explanation, nb::call_guard<WithoutGil>());
 }

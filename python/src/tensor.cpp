@@ -115,6 +115,8 @@ void import_numpy() {
 }
 
 Tensor to_tensor(nb::handle object, const ValueInfo& declared, Borrowed& borrowed) {
+  if (!PyArray_Check(object.ptr()) && nb::isinstance<Tensor>(object))
+    return nb::cast<Tensor>(object);
   nb::object array = dense_array(object, declared);
   PyArrayObject* raw = as_array(array);
   const DType dtype = element_type(array, declared);
@@ -133,6 +135,7 @@ Tensor to_tensor(nb::handle object, const ValueInfo& declared, Borrowed& borrowe
 }
 
 nb::object to_array(const Tensor& tensor) {
+  if (tensor.on_device()) return nb::cast(tensor, nb::rv_policy::copy);
   if (tensor.dtype() == DType::string) {
     nb::object array = new_array(tensor, nullptr);
     auto* slot = static_cast<PyObject**>(PyArray_DATA(as_array(array)));

@@ -24,6 +24,10 @@ using Borrowed = std::vector<nb::object>;
 /// An array, a list, a dict or None.
 [[nodiscard]] nb::object to_python(const Value& value);
 
+/// Of memory that a program names by ONNX's number for its type, and its address. Throws bad_input.
+[[nodiscard]] std::pair<DType, void*> checked_memory(int element_type, std::size_t size,
+                                                     std::uintptr_t address);
+
 [[noreturn]] void refuse_type(nb::handle object, const ValueInfo& declared, const char* wanted);
 
 }  // namespace ortwise::python

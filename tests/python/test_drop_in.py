@@ -161,13 +161,17 @@ def test_an_overridden_dimension_shows_in_the_shapes(relu):
     assert session.get_inputs()[0].shape == session.get_outputs()[0].shape == [2]
 
 
-def test_refuses_an_address_that_the_worker_could_not_use(relu):
-    def providers(stream):
-        return [("cuda", {"user_compute_stream": stream, "has_user_compute_stream": 1}), CPU]
-
-    with pytest.raises(ortwise.Error, match="user_compute_stream"):
-        ortwise.InferenceSession(relu, providers=providers(0x7F0012345678))
-    assert ortwise.InferenceSession(relu, providers=providers(0)).get_providers() == [CPU]
+def test_the_names_at_the_top_of_the_module(interpreter):
+    interpreter.use("cpu", "openvino").script("""
+        import logging
+        providers = ortwise.get_available_providers()
+        assert providers == ["OpenVINOExecutionProvider", "CPUExecutionProvider"], providers
+        assert ortwise.get_device() == "CPU"
+        ortwise.set_default_logger_severity(3)
+        assert logging.getLogger("ortwise").level == logging.ERROR
+        assert "onnxruntime" not in sys.modules and not hasattr(ortwise, "set_seed")
+        assert ortwise.OrtValue is sys.modules["onnxruntime"].OrtValue
+    """)
 
 
 def test_names_the_option_that_is_not_finite(relu):

@@ -1,14 +1,12 @@
 import json
 import os
+import shlex
 import signal
-import time
+import sys
 
-import numpy as np
 import pytest
 from programs import EXEC, REPORTS, Programs
 from support import save_model
-
-from ortwise import _exec_record
 
 TUNE = (*EXEC, "--tune", "--budget", 0.5)
 BOTH = pytest.mark.parametrize("launcher", [EXEC, TUNE], ids=["plain", "tune"])
@@ -20,7 +18,7 @@ def programs(tmp_path):
 
 
 def recordings(programs):
-    return list((programs.folder / "tmp").glob("ortwise-inputs-*"))
+    return list((programs.folder / "tmp").glob(".ortwise-scratch*"))
 
 
 @BOTH
@@ -47,9 +45,9 @@ def test_the_program_sees_what_it_sees_without_the_launcher(programs, launcher):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ([], "name a script"),
+        ([], "nothing to run"),
         (["--tun", "app.py"], "--tun"),
-        (["--tune", "--budget", "nan", "app.py"], "not a positive number"),
+        (["--tune", "--budget", "nan", "app.py"], "--budget cannot be 'nan'"),
         (["--budget", "5", "app.py"], "need --tune"),
         (["-I", "app.py"], "under -I"),
         (["-X", "utf8", "-u", "-BS", "app.py"], "under -S"),
@@ -124,10 +122,44 @@ def test_signals_reach_the_program_and_set_the_status(programs, launcher, ending
     assert recordings(programs) == []
 
 
+def test_what_was_recorded_survives_a_stop(programs):
+    with until_ready(programs, *TUNE) as process:
+        process.terminate()
+        advice = process.communicate(timeout=60)[1].splitlines()[-1]
+    variable, command, *words = shlex.split(advice)
+    assert (variable.split("=")[0], command) == ("ORT_DYLIB_PATH", "ortwise")
+    assert os.stat(words[-1]).st_mode & 0o077 == 0
+    programs.command(*words, "--budget", 0.5)
+    code = f"import onnxruntime as o; s = o.InferenceSession('model.onnx'); answer = {REPORTS}"
+    assert programs.answer(code, *EXEC)[0][0]["source"] == "plan"
+
+
+def test_the_command_runs_any_program_on_the_path(programs):
+    done = programs.command("exec", "sh", "-c", 'echo "$0"; exit 7', "--json", status=7)
+    assert done.stdout == "--json\n" and "served no session of sh" in done.stderr
+    assert "PATH" in programs.command("exec", "--", "no-such-program", status=2).stderr
+    assert programs.python(*EXEC, "--", "echo", "a").stdout == "a\n"
+
+
+def test_the_command_brings_its_own_package_to_python(programs):
+    del programs.env["PYTHONPATH"]
+    code = f"import onnxruntime as o; s = o.InferenceSession('model.onnx'); print(len({REPORTS}))"
+    done = programs.command("exec", "--", sys.executable, "-c", code)
+    assert (done.stdout, done.stderr) == ("1\n", "")
+
+
+def test_the_program_does_not_outlive_a_killed_launcher(programs):
+    with until_ready(programs, *EXEC) as process:
+        process.kill()
+        # Its output stays open for as long as the program lives.
+        process.communicate(timeout=60)
+    assert process.returncode == -signal.SIGKILL
+
+
 def test_a_second_interrupt_ends_the_tuning(programs):
     with until_ready(programs, *EXEC, "--tune", "--budget", 600) as process:
         process.send_signal(signal.SIGINT)
-        assert any("ortwise: tuning" in line for line in process.stderr)
+        assert any("note: tuning" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert process.wait(120) == -signal.SIGINT
     assert recordings(programs) == []
@@ -137,7 +169,6 @@ def test_what_a_killed_launcher_left_is_removed_but_a_live_ones_is_not(programs)
     with until_ready(programs, *TUNE) as process:
         (folder,) = recordings(programs)
         assert folder.stat().st_mode & 0o077 == 0
-        os.utime(folder, (time.time() - 100,) * 2)
         programs.python(*TUNE, "-c", "")
         assert len(list(folder.glob("*/*.npz"))) == 1
         os.killpg(process.pid, signal.SIGKILL)
@@ -171,10 +202,12 @@ def test_the_next_start_uses_the_plans(programs):
 
 
 def test_it_says_why_a_model_is_not_tuned(programs):
+    for name, op in ("named", "Neg"), ("gone", "Abs"):
+        save_model(programs.folder / name, f"g (float[n] x) => (float[n] y) {{ y = {op}(x) }}")
     code = """
-        import os, shutil, numpy as np, onnxruntime as ort
+        import os, numpy as np, onnxruntime as ort
         for name, providers in [("named", ["CUDAExecutionProvider"]), ("gone", None)]:
-            session = ort.InferenceSession(shutil.copy("model.onnx", name), providers=providers)
+            session = ort.InferenceSession(name, providers=providers)
             session.run(None, {"x": np.float32([1])})
         os.remove("gone")
         answer = bool(ort.InferenceSession("model.onnx"))
@@ -183,25 +216,3 @@ def test_it_says_why_a_model_is_not_tuned(programs):
     assert "named is not tuned: a plan cannot overrule" in errors
     assert "gone is not tuned" in errors and "model.onnx is not tuned: no input" in errors
     assert programs.command.json("plans")["plans"] == []
-
-
-def record(folder, sizes):
-    folder.mkdir()
-    recorder = _exec_record.Recorder(folder, {"x": "tensor(uint8)"})
-    for size in sizes:
-        recorder.offer({"x": np.zeros(size, np.uint8)})
-    return [np.load(file)["arr_0"].size for file in folder.iterdir()]
-
-
-def test_late_calls_are_sampled_as_often_as_early_ones(tmp_path):
-    kept = record(tmp_path / "model", [1] * 1000 + [2] * 1000)
-    # Fewer than two of either would happen once in a hundred million runs.
-    assert len(kept) == 32 and min(kept.count(1), kept.count(2)) >= 2
-
-
-def test_recordings_are_bounded(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(_exec_record, "MODEL_BYTES", 50_000)
-    monkeypatch.setattr(_exec_record, "TOTAL_BYTES", 80_000)
-    assert record(tmp_path / "first", [60_000] + [10_000] * 50) == [10_000] * 5
-    assert record(tmp_path / "second", [10_000] * 50) == [10_000] * 2
-    assert caplog.text.count("reached their limit") == 1

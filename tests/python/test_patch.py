@@ -160,6 +160,13 @@ def test_set_providers_opens_it_anew(ort, relu):
     assert [report.source for report in reports()] == ["fallback"] and is_right(session)
 
 
+def test_set_providers_takes_the_cpu_at_its_word(ort, relu):
+    session = ort.InferenceSession(relu, providers=[CPU])
+    assert [report.source for report in reports()] == ["policy"]
+    session.set_providers([CPU])
+    assert [report.source for report in reports()] == ["explicit"] and is_right(session)
+
+
 def test_threads_and_write_only_options_are_kept(ort, relu):
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
@@ -171,7 +178,7 @@ def test_threads_and_write_only_options_are_kept(ort, relu):
     with pytest.raises(ort.capi.onnxruntime_pybind11_state.InvalidArgument):
         session.run(None, {"x": np.zeros(3, np.float32)})
     assert len(reports()) == 1
-    session.io_binding()
+    session.get_tuning_results()
     kept = session.get_session_options()
     assert kept.intra_op_num_threads == 1 and session.get_inputs()[0].shape == [2]
     assert kept.get_session_config_entry("session.some_later_key") == "on"
@@ -228,21 +235,13 @@ def test_bad_arguments_raise_what_they_raise_without_it(ort, relu):
     assert patched == list(errors())
 
 
-def bound(ort, session, binding):
-    binding.bind_cpu_input("x", X)
-    binding.bind_output("y")
-    session.run_with_iobinding(binding)
-    return binding.copy_outputs_to_cpu()[0]
-
-
 def as_value(ort):
     return {"x": ort.OrtValue.ortvalue_from_numpy(X)}
 
 
 LATER = {
-    "io_binding()": lambda ort, session: bound(ort, session, session.io_binding()),
-    "IOBinding": lambda ort, session: bound(ort, session, ort.IOBinding(session)),
-    "run_with_ort_values()": lambda ort, s: s.run_with_ort_values(None, as_value(ort))[0].numpy(),
+    "get_tuning_results()": lambda session: session.get_tuning_results(),
+    "its native session": lambda session: session._sess,
 }
 
 
@@ -252,7 +251,7 @@ def test_a_session_is_handed_over_when_it_must_be(ort, relu, caplog, monkeypatch
     session = ort.InferenceSession(relu.name)
     monkeypatch.chdir("/")
     assert is_right(session) and len(reports()) == 1
-    assert LATER[reason](ort, session).tolist() == [0, 2]
+    LATER[reason](session)
     assert is_right(session) and reports() == []
     assert caplog.text.count("is left to onnxruntime") == 1 and reason in caplog.text
 
@@ -295,18 +294,11 @@ def test_a_sparse_output_goes_to_onnxruntime(ort, relu, caplog):
     assert sparse.values().tolist() == X.tolist() and "sparse_tensor(float)" in caplog.text
 
 
-def test_a_providers_stream_is_left_to_onnxruntime(ort, relu, caplog):
-    providers = [("CUDAExecutionProvider", {"user_compute_stream": 0x7F0012345678})]
-    with pytest.warns(UserWarning, match="not in available"):
-        session = ort.InferenceSession(relu, providers=providers)
-    assert is_right(session) and reports() == [] and "user_compute_stream" in caplog.text
-
-
 def test_a_failed_hand_over_leaves_the_session_working(ort, relu):
     session = ort.InferenceSession(relu)
     relu.unlink()
     with pytest.raises(ort.capi.onnxruntime_pybind11_state.NoSuchFile):
-        session.io_binding()
+        session.get_tuning_results()
     assert is_right(session)
 
 
@@ -323,7 +315,7 @@ def test_threads_may_patch_open_run_and_hand_over_at_once(ort, relu, caplog):
             elif number == 1 and turn < 5:
                 assert is_right(ort.InferenceSession(relu))
             elif number < 4 and turn == 15:
-                shared.io_binding()
+                shared.get_tuning_results()
             assert is_right(shared)
 
     with ThreadPoolExecutor(6) as pool:

@@ -11,7 +11,7 @@ STEPS = {
     "planned": "use(onnxruntime.InferenceSession('model.onnx', None, ['CPUExecutionProvider']))",
     "named": f"use(onnxruntime.InferenceSession('model.onnx', providers={OPENVINO}))",
     "own": "import ortwise; use(ortwise.InferenceSession('model.onnx'))",
-    "bind": "held[-1].io_binding(); use(held[-1])",
+    "leave": "held[-1].get_tuning_results(); use(held[-1])",
 }
 
 
@@ -42,10 +42,10 @@ answer = [(report['provider'], report['source']) for report in {REPORTS}]
 @pytest.mark.parametrize(
     ("wheel", "order", "served"),
     [
-        ("cpu", "patch import planned named planned bind", ["openvino plan", "openvino fallback"]),
+        ("cpu", "patch import planned named planned leave", ["openvino plan", "openvino fallback"]),
         ("cpu", "own import patch planned", ["openvino plan"] * 2),
-        ("openvino", "import named patch planned named bind", ["openvino plan"]),
-        ("openvino", "own patch import named bind planned", ["openvino plan"] * 2),
+        ("openvino", "import named patch planned named leave", ["openvino plan"]),
+        ("openvino", "own patch import named leave planned", ["openvino plan"] * 2),
     ],
 )
 def test_orders_in_which_the_plan_works(planned, wheel, order, served):

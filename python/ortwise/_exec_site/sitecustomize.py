@@ -1,4 +1,4 @@
-"""Patches every Python process under `python -m ortwise exec`, which puts this folder on its path.
+"""Patches every Python process under `ortwise exec`, which puts this folder on its path.
 
 Nothing is loaded until onnxruntime is. So other processes pay nothing, and a program can still set
 variables such as OMP_NUM_THREADS before numpy reads them.
@@ -32,6 +32,7 @@ class _Loader:
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         try:
+            _import_ortwise()
             from ortwise._exec_child import patched_import
         except ImportError as error:
             # A child may run in another environment.
@@ -40,6 +41,25 @@ class _Loader:
         else:
             with patched_import(module):
                 self._loader.exec_module(module)
+
+
+def _import_ortwise() -> None:
+    """The interpreter's own, or else the one that this file is part of, as under pipx."""
+    import importlib.machinery
+    import importlib.util
+
+    if "ortwise" in sys.modules or importlib.util.find_spec("ortwise") is not None:
+        return
+    above = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    spec = importlib.machinery.PathFinder.find_spec("ortwise", [above])
+    if spec is None or spec.origin is None or spec.loader is None:
+        raise ImportError("it has no ortwise; install the package there with pip")
+    sys.modules["ortwise"] = package = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(package)
+    except ImportError:
+        del sys.modules["ortwise"]
+        raise
 
 
 def _run_hidden_sitecustomize() -> None:
