@@ -72,6 +72,12 @@ def converted(repository: str, source: str, script: str, folder: Path) -> None:
     published.unlink()
 
 
+def derived(script: str, source: str, folder: Path) -> None:
+    """What a script in bench/ makes of something that has been fetched."""
+    command = [sys.executable, str(DEPS.parent / "bench" / script)]
+    subprocess.run([*command, DEPS / source, folder], check=True)
+
+
 def software_vulkan(folder: Path) -> None:
     """Dawn refuses Debian 12's Mesa, so the driver comes from conda-forge."""
     if shutil.which("micromamba") is None:
@@ -116,6 +122,7 @@ ALL: dict[str, Fetcher] = {
         "rhasspy/piper-voices",
         {"model.onnx": f"{PIPER_VOICE}.onnx", "config.json": f"{PIPER_VOICE}.onnx.json"},
     ),
+    "models/sherpa-voice": partial(derived, "sherpa_voice.py", "models/piper"),
     "models/magika": partial(files_in_wheel, "magika==1.0.3", {"model.onnx": "model.onnx"}),
     "models/silero": partial(files_in_wheel, "silero-vad==6.3", {"model.onnx": "silero_vad.onnx"}),
     "models/ocr": partial(

@@ -1,8 +1,4 @@
-"""An ordinary rapidocr program, which knows nothing of ortwise.
-
-Usage: rapidocr_app.py MODELS. Reads the picture that each line of its input names, and answers
-with a line of JSON.
-"""
+"""Usage: rapidocr_app.py MODELS. Reads the picture that each line names."""
 
 import json
 import sys
@@ -22,8 +18,8 @@ def main() -> None:
         start = time.perf_counter()
         result = engine(line.rstrip("\n"))
         seconds = time.perf_counter() - start
-        answer = {"texts": result.txts, "scores": result.scores, "boxes": result.boxes.tolist()}
-        print(json.dumps({"seconds": seconds, "stages": result.elapse_list, **answer}), flush=True)
+        answer = {"exact": result.txts, "close": [result.scores, result.boxes.tolist()]}
+        print(json.dumps({"seconds": seconds, **answer}), flush=True)
 
 
 if __name__ == "__main__":
