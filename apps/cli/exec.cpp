@@ -42,7 +42,8 @@ os::Path find_part(const std::string& name) {
 
 // These lists cannot hold a name with a colon, nor LD_PRELOAD one with a space.
 std::string prepended(const std::string& variable, os::Path entry, const os::Path& scratch) {
-  if (entry.string().find_first_of(": ") != std::string::npos && !scratch.empty()) {
+  const char* separators = variable == "LD_PRELOAD" ? ": " : ":";
+  if (entry.string().find_first_of(separators) != std::string::npos && !scratch.empty()) {
     std::filesystem::create_symlink(entry, scratch / entry.filename());
     entry = scratch / entry.filename();
   }
@@ -58,6 +59,8 @@ std::map<std::string, std::string> variables_for(const Flags& flags, const os::P
   }
   if (os::platform() == "linux") {
     variables["LD_PRELOAD"] = prepended("LD_PRELOAD", find_part(os::stand_in_name), scratch);
+    // AddressSanitizer refuses to start behind any preloaded library.
+    variables["ASAN_OPTIONS"] = prepended("ASAN_OPTIONS", "verify_asan_link_order=0", scratch);
   }
   if (!scratch.empty()) variables[session::seen_variable] = (scratch / "seen").string();
   if (flags.tune) variables[session::inputs_variable] = scratch.string();
@@ -85,18 +88,27 @@ int launch(const Flags& flags) {
     if (flags.tune) throw;
   }
   const os::Path scratch = folder ? folder->path() : "";
+  const auto variables = variables_for(flags, scratch);
+  const auto warn_unless_seen = [&] {
+    if (!folder || os::stamp(scratch / "seen")) return;
+    log(LogLevel::warning,
+        "ortwise served no session of " + flags.program[0] +
+            ". If it opened a model, it may have ONNX Runtime linked in statically, or have "
+            "dropped LD_PRELOAD or PYTHONPATH on the way");
+  };
+  if (!flags.tune) {
+    os::try_to_become(flags.program, variables, [&] {
+      warn_unless_seen();
+      folder.reset();
+    });
+  }
   std::optional<os::Mailbox> models;
   if (flags.tune) models.emplace(scratch / session::mailbox_name, most_model_bytes);
   os::Launcher launcher([&] {
     if (flags.tune) keep_recordings(scratch);
   });
-  const int status = launcher.run(flags.program, variables_for(flags, scratch));
-  if (folder && !os::stamp(scratch / "seen")) {
-    log(LogLevel::warning,
-        "ortwise served no session of " + flags.program[0] +
-            ". If it opened a model, it may have ONNX Runtime linked in statically, or have "
-            "dropped LD_PRELOAD or PYTHONPATH on the way");
-  }
+  const int status = launcher.run(flags.program, variables);
+  warn_unless_seen();
   if (!flags.tune || launcher.stopped_by() != 0) return status;
   tune_recordings(scratch, *models,
                   {flags.budget.value_or(default_budget), flags.tolerance, launcher.token()});

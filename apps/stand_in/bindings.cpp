@@ -16,9 +16,10 @@ namespace {
 
 struct Slot {
   std::string name;
-  /// For an output, null unless the program has given the buffer.
+  /// For an output that the program has given no buffer for, null until the first run.
   engine::OwnedValue value{nullptr, nullptr};
   std::optional<session::DevicePlace> device;
+  bool is_reused = false;
 };
 
 struct Bound {
@@ -38,9 +39,8 @@ void put(std::vector<Slot>& slots, Slot slot) {
   (same == slots.end() ? slots.emplace_back() : *same) = std::move(slot);
 }
 
-// The runtime copies an input to such a provider as it is bound, and programs then reuse the
-// memory.
-bool expects_copy(const Served& served) {
+// Such a provider is in the list only if the program's own runtime has accepted it.
+bool was_asked_for_a_device(const Served& served) {
   const auto& asked = SessionAccess::supervisor(served.session()).context().options.fallback;
   return !asked.empty() && !providers::spec_of(asked.front()).device_memory.empty();
 }
@@ -48,24 +48,28 @@ bool expects_copy(const Served& served) {
 void bind_input(Bound& bound, const char* name, const OrtValue* value) {
   const auto served = bound.owner();
   const auto device = device_of(value);
-  const Value seen = !device && expects_copy(*served) ? view_of(value) : Value();
+  // The runtime copies an input to the device as it is bound, and programs then reuse the memory.
+  const Value seen = !device && was_asked_for_a_device(*served) ? view_of(value) : Value();
   const bool copies = seen.kind() == ValueKind::tensor;
   put(bound.inputs, {name, copies ? hand_over(clone(seen), {}) : served->share(value), device});
 }
 
-void run(Served& served, const OrtRunOptions* options, OrtIoBinding* binding, const Bound& bound) {
+void run(Served& served, const OrtRunOptions* options, OrtIoBinding* binding, Bound& bound) {
   std::vector<Served::Feed> feeds;
   feeds.reserve(bound.inputs.size());
   for (const Slot& slot : bound.inputs) feeds.push_back({slot.name.c_str(), slot.value.get()});
   std::vector<Served::Fetch> fetches;
   fetches.reserve(bound.outputs.size());
   for (const Slot& slot : bound.outputs) {
-    fetches.push_back({slot.name.c_str(), slot.value.get(), slot.device});
+    fetches.push_back({slot.name.c_str(), slot.value.get(), slot.device, slot.is_reused});
   }
-  const auto values = served.run(options, feeds, fetches);
+  auto values = served.run(options, feeds, fetches);
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (values[i])
-      own_runtime().check(real().BindOutput(binding, fetches[i].name, values[i].get()));
+    if (!values[i]) continue;
+    own_runtime().check(real().BindOutput(binding, fetches[i].name, values[i].get()));
+    // Later runs write into it, so a program may fetch it once and read it after each.
+    bound.outputs[i].value = std::move(values[i]);
+    bound.outputs[i].is_reused = true;
   }
 }
 
@@ -85,6 +89,19 @@ void serve_bindings(OrtApi& table) {
     return status_of([&] {
       const auto served = Beside<Served>::find(session);
       if (served) Beside<Bound>::exchange(*made, std::make_shared<Bound>(Bound{served}));
+    });
+  };
+  // The session that the program holds may not be on the device that it asked for.
+  table.CreateAllocator = [](const OrtSession* session, const OrtMemoryInfo* memory,
+                             OrtAllocator** made) noexcept {
+    return status_of([&]() -> OrtStatus* {
+      runtime::Owned<OrtStatus> failure(real().CreateAllocator(session, memory, made),
+                                        real().ReleaseStatus);
+      const auto served = failure ? Beside<Served>::find(session) : nullptr;
+      const auto device =
+          served && was_asked_for_a_device(*served) ? device_of(memory) : std::nullopt;
+      if (!device) return failure.release();
+      return real().CreateAllocator(served->memory().engine_at(*device)->session(), memory, made);
     });
   };
   table.ReleaseIoBinding = [](OrtIoBinding* binding) {

@@ -183,9 +183,10 @@ void* ortwise_plain_dlsym(void* handle, const char* name) { return plain()(handl
 // The C library goes by its caller's address, for RTLD_NEXT, so the last call has to be a jump.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 void* dlsym(void* __restrict handle, const char* __restrict name) noexcept {
-  const bool is_of_runtime = std::strcmp(name, entry_name) == 0 ||
-                             std::strncmp(name, append_prefix.data(), append_prefix.size()) == 0;
-  if (is_of_runtime && handle != RTLD_NEXT && handle != RTLD_DEFAULT) {
+  // A sanitizer calls this before its own strcmp works.
+  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT &&
+      (std::strcmp(name, entry_name) == 0 ||
+       std::strncmp(name, append_prefix.data(), append_prefix.size()) == 0)) {
     return look_up_in_runtime(handle, name);
   }
   return plain()(handle, name);

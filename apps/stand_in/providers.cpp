@@ -1,12 +1,15 @@
-// The ways in which a program names a provider. One that its own runtime lacks is no error here:
-// another runtime may have it, and the CPU comes after it, as under patch().
+// The ways in which a program names a provider. Programs learn from the outcome what the machine
+// has, so it is the runtime's own, unless another runtime can serve in its place unnoticed.
 
 #include <algorithm>
 #include <functional>
 
+#include <fmt/core.h>
+
+#include <ortwise/host.hpp>
+
 #include "engine/values.hpp"
 #include "machine/providers/catalogue.hpp"
-#include "machine/runtime/ort_log.hpp"
 #include "stand_in/core.hpp"
 #include "stand_in/session_options.hpp"
 #include "stand_in/table.hpp"
@@ -17,6 +20,14 @@ namespace {
 
 using providers::OrtOptions;
 using Texts = const char* const*;
+
+// A program that is told of a device goes on to use its memory, which only its own runtime reaches.
+bool is_offered_elsewhere(const providers::ProviderSpec& spec) {
+  if (!spec.device_memory.empty()) return false;
+  const EnvironmentUse environment;
+  const Host host = detect_host({.preferred = own_runtime().path()});
+  return std::ranges::count(host.available_providers, spec.ort_name) > 0;
+}
 
 // `in_runtime` is for the case that the session is left to it.
 OrtStatus* append(OrtSessionOptions* options, std::string_view name,
@@ -33,14 +44,16 @@ OrtStatus* append(OrtSessionOptions* options, std::string_view name,
       if (status == nullptr) wishes->obstacle = error.message();
       return status;
     }
-    SessionWishes::Appended appended{spec->token, given(),
-                                     "the program's runtime does not have it"};
-    // Even a call that fails would take the provider bridge from the runtime that does.
-    if (std::ranges::count(own_runtime().providers(), spec->ort_name) > 0) {
-      const runtime::Owned<OrtStatus> status(in_runtime(), real().ReleaseStatus);
-      appended.problem = status ? runtime::plain_message(real().GetErrorMessage(status.get())) : "";
+    // Even a call that fails would take the provider bridge from the runtime that has it.
+    const bool is_own = std::ranges::count(own_runtime().providers(), spec->ort_name) > 0;
+    if (is_own) {
+      if (OrtStatus* status = in_runtime()) return status;
+    } else if (!is_offered_elsewhere(*spec)) {
+      throw runtime::Failure(
+          fmt::format("{} execution provider is not enabled in this build.", spec->label),
+          ORT_FAIL);
     }
-    wishes->providers.push_back(std::move(appended));
+    wishes->providers.push_back({spec->token, given(), is_own});
     return nullptr;
   });
 }

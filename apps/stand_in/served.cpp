@@ -101,8 +101,11 @@ OwnedValue Served::deliver(const Outputs& outputs, const Fetch& fetch) {
   const bool is_numeric =
       value.kind() == ValueKind::tensor && value.tensor().dtype() != DType::string;
   if (is_numeric && fetch.buffer != nullptr) {
-    session::write_output(fetch.name, value.tensor(), borrow(fetch.buffer).tensor());
-    return engine::own(own_runtime(), nullptr);
+    const Tensor buffer = borrow(fetch.buffer).tensor();
+    if (!fetch.is_reused || value.tensor().shape() == buffer.shape()) {
+      session::write_output(fetch.name, value.tensor(), buffer);
+      return engine::own(own_runtime(), nullptr);
+    }
   }
   if (is_numeric && fetch.device) {
     return share(engine::handle_of(memory_.upload(*fetch.device, value.tensor())));
@@ -122,7 +125,7 @@ std::vector<OwnedValue> Served::run(const OrtRunOptions* options, std::span<cons
   std::vector<std::string> on_device;
   for (const Fetch& fetch : fetches) {
     const ValueInfo& output = session_.model().outputs[output_index(session_.model(), fetch.name)];
-    if (fetch.buffer != nullptr &&
+    if (fetch.buffer != nullptr && !fetch.is_reused &&
         (output.kind != ValueKind::tensor || output.dtype == DType::string)) {
       log_once(LogLevel::warning, "buffer of strings",
                "a run is left to ONNX Runtime, unverified, because it has a buffer for an output "

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "stand_in/session_options.hpp"
+#include "stand_in/table.hpp"
 #include "stand_in/values.hpp"
 
 namespace ortwise::stand_in {
@@ -34,8 +35,10 @@ class Served {
     OrtValue* buffer = nullptr;
     /// Where to make it, if not in main memory.
     std::optional<session::DevicePlace> device;
+    /// The buffer is an earlier run's output, and gives way to a new one if it does not fit.
+    bool is_reused = false;
   };
-  /// Gives a value for each fetch, which is null where it has a buffer.
+  /// Gives a value for each fetch, which is null where its buffer was filled.
   [[nodiscard]] std::vector<engine::OwnedValue> run(const OrtRunOptions* options,
                                                     std::span<const Feed> feeds,
                                                     std::span<const Fetch> fetches);
@@ -51,6 +54,7 @@ class Served {
                                                               std::span<const Feed> feeds,
                                                               std::span<const Fetch> fetches);
 
+  const EnvironmentUse environment_;
   const Session session_;
   session::ProgramMemory memory_;
   std::mutex mutex_;

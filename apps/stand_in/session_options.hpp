@@ -16,8 +16,8 @@ struct SessionWishes {
   struct Appended {
     std::string name;
     providers::OrtOptions options;
-    /// The program's runtime does not have it, or could not start it. Empty otherwise.
-    std::string problem;
+    /// The program's runtime has it.
+    bool is_own = true;
   };
 
   SessionSettings settings;

@@ -158,8 +158,8 @@ OrtStatus* create(const ModelSource& source, const OrtSessionOptions* options, O
     // If the runtime refuses it too, its own error says all.
     if (OrtStatus* status = in_runtime()) return status;
     for (const auto& provider : wishes ? wishes->providers : SessionWishes().providers) {
-      if (provider.problem.empty()) continue;
-      why += fmt::format("; it runs without {}, as {}", provider.name, provider.problem);
+      if (provider.is_own) continue;
+      why += fmt::format("; it runs without {}, which its runtime lacks", provider.name);
     }
     log(LogLevel::warning,
         fmt::format("{} is left to ONNX Runtime, because {}", source.name(), why));

@@ -33,6 +33,8 @@ struct Table {
 std::atomic<runtime::Runtime*> served_runtime = nullptr;
 const OrtApiBase* real_base = nullptr;
 Table table;
+std::mutex environment_mutex;
+int environment_uses = 0;
 
 // Nothing says how long a newer runtime's table is, but it ends with its segment at the latest.
 std::size_t readable_after(const void* address) {
@@ -103,6 +105,8 @@ const OrtApiBase* base_for(OrtwiseEntry own) {
     runtime.mark_shared();
     served_runtime = &runtime;
     make_table();
+    // Searching for the runtime may have made one.
+    runtime.release_env();
   }
   if (own == nullptr || own() == real_base) return &base;
   throw std::runtime_error("it is the second in this process, and only the first is served");
@@ -111,6 +115,18 @@ const OrtApiBase* base_for(OrtwiseEntry own) {
 }  // namespace
 
 runtime::Runtime& own_runtime() { return *served_runtime; }
+
+EnvironmentUse::EnvironmentUse() {
+  const ForkFence fence;
+  const std::scoped_lock lock(environment_mutex);
+  ++environment_uses;
+}
+
+EnvironmentUse::~EnvironmentUse() {
+  const ForkFence fence;
+  const std::scoped_lock lock(environment_mutex);
+  if (--environment_uses == 0) own_runtime().release_env();
+}
 
 void note_unknown_call(const void* argument) {
   constexpr const char* reason = "its options were given to a function that is newer than ortwise";

@@ -30,6 +30,16 @@ void serve_bindings(OrtApi& table);
 /// A function that is newer than ortwise has been called with this as an argument.
 void note_unknown_call(const void* argument);
 
+/// The runtime has one environment, which ends with the last reference to it. Ours is given up when
+/// no such object is left, so that the program can end it, or be the one that makes it.
+class EnvironmentUse {
+ public:
+  EnvironmentUse();
+  EnvironmentUse(const EnvironmentUse&) = delete;
+  EnvironmentUse& operator=(const EnvironmentUse&) = delete;
+  ~EnvironmentUse();
+};
+
 /// What is known of the runtime's objects of one kind. Thread-safe.
 template <class Known>
 class Beside {

@@ -57,8 +57,8 @@ def compiled(source: Path, folder: Path, runtime: str = "cpu") -> Path:
     if source.suffix == ".cpp":
         (link := folder / "libonnxruntime.so.1").unlink(missing_ok=True)
         link.symlink_to(runtime_library(runtime))
-        # The runtime looks for its providers beside the link.
-        for file in runtime_library(runtime).parent.glob("libonnxruntime_providers_*"):
+        # The runtime looks for its providers and their libraries beside the link.
+        for file in runtime_library(runtime).parent.glob("lib*"):
             if not (folder / file.name).exists():
                 (folder / file.name).symlink_to(file)
         command = ["c++", "-std=c++20", "-pthread", *command[1:], link, f"-Wl,-rpath,{folder}"]

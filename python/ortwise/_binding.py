@@ -26,7 +26,7 @@ class _Slot:
     place: Place
     #: The program's memory, or after a run an output that it gave none for.
     tensor: Tensor = None
-    #: The OrtValue that holds it, if there is one.
+    #: The OrtValue that the program has given or fetched. Each run writes into it.
     value: Any = None
     is_given: bool = True
 
@@ -58,7 +58,7 @@ class IOBinding:
     def _bind_input(self, name: str, slot: _Slot) -> None:
         # onnxruntime copies it to a device at this moment, and programs then reuse the memory.
         session = self._current()
-        if slot.place == Place() and session is not None and session._was_asked_for_a_device():
+        if slot.place == Place() and session is not None and session._copies_bound_inputs():
             slot = _Slot(slot.place, to_array(self._read(slot)))
         self._inputs[name] = slot
 
@@ -128,10 +128,13 @@ class IOBinding:
         """As OrtValues, in the order of binding. This needs the onnxruntime package."""
         values = []
         for name, slot in self._filled():
-            value = slot.value or to_ort_value(self._owner, name, slot.tensor, slot.place)
+            if slot.value is None:
+                slot.value = to_ort_value(self._owner, name, slot.tensor, slot.place)
+            elif slot.tensor is not None:
+                fill(self._owner, name, slot.value, slot.tensor)
             if not slot.is_given:
-                slot.tensor, slot.value = None, value
-            values.append(value)
+                slot.tensor = None
+            values.append(slot.value)
         return values
 
     def get_outputs_as_ortvaluevector(self) -> Any:
@@ -158,12 +161,13 @@ class IOBinding:
         marks = {name: slot.place.memory is not None for name, slot in self._outputs.items()}
         outputs = run(marks if any(marks.values()) else list(marks), feed, run_options)
         for (name, slot), output in zip(self._outputs.items(), outputs, strict=True):
-            if not slot.is_given:
+            if not slot.is_given and (not slot.value or slot.value.shape() != list(output.shape)):
                 slot.tensor, slot.value = output, None
-            elif slot.value is not None:
-                fill(self._owner, name, slot.value, output)
-            else:
+                continue
+            if slot.tensor is not None:
                 _native.write_output(name, output, slot.tensor)
+            if slot.value is not None:
+                fill(self._owner, name, slot.value, output)
 
 
 def run_with_ort_values(

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -41,6 +42,7 @@ class InferenceSession:
 
     _session: _native.Session | Outside
     _providers_asked: Sequence[tuple[str, dict[str, str]]] = ()
+    _is_on_a_device: bool | None = None
 
     def __init__(
         self,
@@ -108,6 +110,7 @@ class InferenceSession:
         with self._settings._cancellation.covering(native):
             self._session = long_call(lambda: _native.Session(model, native), native)
         self._providers_asked = provider_list(providers, given)
+        self._is_on_a_device = None
         self._outside: Outside | None = None
 
     def _leave(self, outside: Outside) -> None:
@@ -210,8 +213,19 @@ class InferenceSession:
         reason = self._unbindable()
         return self._stand_in(reason).real if reason else None
 
-    def _was_asked_for_a_device(self) -> bool:
-        return any(_native.has_device_memory(name) for name, _ in self._providers_asked[:1])
+    def _copies_bound_inputs(self) -> bool:
+        """Whether onnxruntime would be on a device here. On the CPU it reads them at each run."""
+        if self._is_on_a_device is None:
+            has_memory = _native.has_device_memory
+            asked = [name for name, _ in self._providers_asked if has_memory(name)]
+            if onnxruntime := sys.modules.get("onnxruntime"):
+                own = onnxruntime.get_available_providers()
+                asked = [name for name in asked if _native.ort_name(name) in own]
+            self._is_on_a_device = bool(asked) and any(
+                has_memory(attempt.provider) and attempt.outcome != "unavailable"
+                for attempt in self.report().attempts
+            )
+        return self._is_on_a_device
 
     def report(self) -> Report:
         """As things stand now: a provider that fails while serving is replaced."""

@@ -65,6 +65,33 @@ def test_ort_values_are_read_and_written_in_place(ort, session):
     assert y.numpy().tolist() == [1, 0] and binding.get_outputs() == [y]
 
 
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.parametrize("providers", [None, ["CUDAExecutionProvider", "CPUExecutionProvider"]])
+@pytest.mark.parametrize("has_buffer", [False, True])
+def test_what_was_bound_and_fetched_once_stays_live(ort, relu, providers, has_buffer):
+    session = ort.InferenceSession(relu, providers=providers)
+    x, buffer = ort.OrtValue.ortvalue_from_numpy(X.copy()), np.zeros(2, np.float32)
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", x)
+    binding.bind_output("y", "cpu", 0, *[np.float32, [2], buffer.ctypes.data] * has_buffer)
+    session.run_with_iobinding(binding)
+    (y,) = binding.get_outputs()
+    for number in 3, 4:
+        x.update_inplace(np.float32([number, -1]))
+        session.run_with_iobinding(binding)
+        assert y.numpy().tolist() == binding.copy_outputs_to_cpu()[0].tolist() == [number, 0]
+
+
+def test_an_unread_input_may_stay_unbound_and_a_scalar_fill_a_vector(ort, tmp_path):
+    graph = "g (float[n] x, int64[n] unread) => (float y) { y = ReduceSum<keepdims = 0>(x) }"
+    session = ort.InferenceSession(save_model(tmp_path / "m.onnx", graph))
+    binding, y = session.io_binding(), np.float32([9])
+    binding.bind_cpu_input("x", X)
+    binding.bind_output("y", "cpu", 0, np.float32, [1], y.ctypes.data)
+    session.run_with_iobinding(binding)
+    assert y.tolist() == [1]
+
+
 def test_an_outputs_array_outlives_its_value_and_later_runs(ort, session):
     def once(number):
         feed = {"x": ort.OrtValue.ortvalue_from_numpy(np.float32([number, -1]))}

@@ -1,12 +1,13 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import sys
 
 import pytest
 from programs import EXEC, REPORTS, Programs
-from support import save_model
+from support import BUILD, save_model
 
 TUNE = (*EXEC, "--tune", "--budget", 0.5)
 BOTH = pytest.mark.parametrize("launcher", [EXEC, TUNE], ids=["plain", "tune"])
@@ -117,7 +118,8 @@ def test_signals_reach_the_program_and_set_the_status(programs, launcher, ending
         process.send_signal(signal.SIGUSR1)
         assert process.stdout.readline() == "reloaded\n"
         process.send_signal(ending)
-        assert process.wait(120) == -ending
+        process.communicate(timeout=120)
+        assert process.returncode == -ending
     assert len(programs.command.json("plans")["plans"]) == plans
     assert recordings(programs) == []
 
@@ -141,15 +143,29 @@ def test_the_command_runs_any_program_on_the_path(programs):
     assert programs.python(*EXEC, "--", "echo", "a").stdout == "a\n"
 
 
-def test_the_command_brings_its_own_package_to_python(programs):
+def test_without_tuning_the_program_is_the_process_that_was_started(programs):
+    """So a signal to its group reaches it once."""
+    code = "import os; print(os.getpid(), flush=True); os.wait()"
+    with programs.start(*EXEC, "-c", code) as process:
+        output, errors = process.communicate(timeout=60)
+    assert int(output) == process.pid and "ChildProcessError" in errors
+
+
+@pytest.mark.parametrize("folder", [None, "my tools", "a:b"])
+def test_the_command_brings_its_own_package_to_python(programs, folder):
     del programs.env["PYTHONPATH"]
+    if folder:
+        package = programs.folder / folder / "ortwise"
+        shutil.copytree(BUILD / "python/ortwise", package)
+        shutil.copytree(BUILD / "lib/ortwise", package, dirs_exist_ok=True)
+        programs.command.executable = package / "ortwise"
     code = f"import onnxruntime as o; s = o.InferenceSession('model.onnx'); print(len({REPORTS}))"
     done = programs.command("exec", "--", sys.executable, "-c", code)
     assert (done.stdout, done.stderr) == ("1\n", "")
 
 
 def test_the_program_does_not_outlive_a_killed_launcher(programs):
-    with until_ready(programs, *EXEC) as process:
+    with until_ready(programs, *TUNE) as process:
         process.kill()
         # Its output stays open for as long as the program lives.
         process.communicate(timeout=60)

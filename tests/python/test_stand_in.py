@@ -69,6 +69,9 @@ def native(tmp_path, built):
         ("open, into=1 2, into=1 2 3", ["2 4", "error"]),
         ("threads=2, dimension=2, open, async=1 2, async=1, run=1", ["2 4", "failed", "error"]),
         ("open, bound=1 5", ["4 10", "6 10", "error"]),
+        ("open, held=1 5", ["4 10", "6 10"]),
+        ("cuda, open, held=1", ["error", "4", "6"]),
+        ("provider=OpenVINO, open, run=1", ["error", "2"]),
         ("open, outlive=100000", ["200000", "400000"]),
         ("weight=7, open-bytes, run=1", ["7"]),
         ("threads=1, open, run=1, fork=2, run=3", ["2", "4", "6"]),
@@ -93,7 +96,24 @@ def test_a_run_can_be_ended_from_another_thread(native):
     native.model("""g (float[1] x) => (float[1] y) { turns = Cast<to = 7>(x)
         y = Loop(turns, , x) <body = b (int64 i, bool go, float[1] a) => (bool on, float[1] b) {
             on = Identity(go)  b = Neg(a) }> }""")
-    assert native.served("open", "terminate=3") == ["1", "-3"]
+    assert native.served("open", "terminate=3") == ["1", "-3"] and "serving" in native.log
+
+
+def test_an_input_that_nothing_reads_may_be_left_out(native):
+    native.model("g (float[n] x, int64[n] unread) => (float[n] y) { y = Neg(x) }")
+    steps = "open", "run=1 2", "held=1"
+    assert native.plain(*steps) == native.served(*steps) == ["-1 -2", "-2", "-3"]
+    assert "serving" in native.log and "left to" not in native.log
+
+
+def test_the_program_can_end_its_environment(native):
+    steps = "open", "run=1", "restart", "open", "run=2"
+    assert native.plain(*steps) == native.served(*steps) == ["2", "4"] and "serving" in native.log
+
+
+def test_a_program_with_address_sanitizer(native):
+    native.bare("cc", "-fsanitize=address", "-xc", "-", stdin="int main(void) { return 7; }")
+    native.bare("setarch", "-R", native.executable, "exec", "./a.out", status=7)
 
 
 @pytest.mark.parametrize(
@@ -121,27 +141,25 @@ def test_providers_mean_what_they_do_under_patch(native):
     assert "policy" in native.reported("provider") and "with 1 thread" in native.log
     native.served("cpu", "open", flags=["--keep-cpu"])
     assert "policy" not in native.reported("provider")
-    assert native.served("cuda", "open", "run=1") == ["2"]
-    assert "runs on cpu, not on cuda" in native.log
     native.env["ORTWISE_PROVIDER"] = "cuda"
     assert native.served("open") == ["error"]
 
 
 @pytest.mark.parametrize("own", ["cpu", "openvino"])
 def test_runs_and_bindings_are_guarded_on_any_runtime(native, own):
-    native.model("""g (float[n] x) => (float[n] y) <float[3] table = {1, 4, 9}> {
-        at = Cast<to = 7>(x)  rows = Gather(table, at)  roots = Sqrt(rows)  y = Neg(roots) }""")
+    """OpenVINO's Relu loses a NaN."""
+    native.model("g (float[n] x) => (float[n] y) { a = Relu(x)  y = Add(a, a) }")
     native.use("openvino")
     if own == "openvino":
         # The program asks for its symbols by the version that it was linked with.
         native.built = native.folder
         source = Path(__file__).with_name("native") / "steps.cpp"
         compiled(source, native.folder, "openvino")
-    steps = "provider=OpenVINO device_type CPU", "open", "describe", "run=0 2", "run=1 250"
+    steps = "provider=OpenVINO device_type CPU", "open", "describe", "run=1 2", "run=1 nan"
     if own == "openvino":
-        assert native.plain(*steps)[-1] != "error"
-    answers = ["x y -1 someone", "-1 -3", "error", "error", "-2 -1"]
-    assert native.served(*steps, "bound=249 0", "run=1 0") == answers
+        assert native.plain(*steps)[1:] == ["2 4", "2 0"]
+    answers = ["x y -1 someone", "2 4", "2 nan", "2 nan", "4 nan", "error", "2 0"]
+    assert native.served(*steps, "bound=0 nan", "run=1 0") == answers
     assert native.reported("provider").startswith("openvino")
 
 
@@ -153,6 +171,12 @@ def test_memory_on_a_real_device(native):
     steps = "provider=WebGPU", "open", "device=1 2 3"
     assert native.plain(*steps) == native.served(*steps) == ["1", "8 16 24"]
     assert native.reported("provider").startswith("webgpu")
+
+    # It has no kernel for doubles, so the CPU serves.
+    native.model("""g (float[n] x) => (float[n] y) { wide = Cast<to = 11>(x)
+        sum = Add(wide, wide)  y = Cast<to = 1>(sum) }""")
+    assert native.served(*steps) == ["1", "8 16 24"]
+    assert native.reported("provider").startswith("cpu")
 
 
 @pytest.mark.parametrize("opening", ["open", "open-bytes"])

@@ -50,7 +50,7 @@ def _import_ortwise() -> None:
 
     if "ortwise" in sys.modules or importlib.util.find_spec("ortwise") is not None:
         return
-    above = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    above = os.path.dirname(os.path.dirname(os.path.realpath(os.path.dirname(__file__))))
     spec = importlib.machinery.PathFinder.find_spec("ortwise", [above])
     if spec is None or spec.origin is None or spec.loader is None:
         raise ImportError("it has no ortwise; install the package there with pip")

@@ -16,7 +16,8 @@ struct SessionAccess {
   [[nodiscard]] static serve::Supervisor& supervisor(const Session& session);
 
   /// The outputs in `on_device` stay on the accelerator, if one with its own memory serves.
-  static Outputs run(const Session& session, const Inputs& inputs,
+  /// Inputs that the graph never reads may be left out.
+  static Outputs run(const Session& session, const Inputs& given,
                      const std::vector<std::string>& on_device, const RunOptions& options);
 };
 

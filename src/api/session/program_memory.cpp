@@ -82,7 +82,9 @@ void ProgramMemory::synchronize(const DevicePlace& place) {
 }
 
 void write_output(const std::string& name, const Tensor& output, const Tensor& buffer) {
-  if (output.dtype() != buffer.dtype() || output.shape() != buffer.shape()) {
+  // ONNX Runtime takes a vector of one for a scalar.
+  const bool fits = output.shape() == buffer.shape() || (output.size() == 1 && buffer.size() == 1);
+  if (output.dtype() != buffer.dtype() || !fits) {
     throw Error(ErrorCode::bad_input, fmt::format("the output '{}' does not fit its buffer", name),
                 fmt::format("it is {}{}, and the buffer is {}{}", to_string(output.dtype()),
                             shape_text(output.shape()), to_string(buffer.dtype()),

@@ -37,10 +37,10 @@ class ProgramMemory {
   [[nodiscard]] Tensor upload(const DevicePlace& place, const Tensor& tensor);
   /// Waits for the program's own work on that device.
   void synchronize(const DevicePlace& place);
-
- private:
+  /// One whose session has an allocator for that memory.
   [[nodiscard]] std::shared_ptr<engine::Engine> engine_at(const DevicePlace& place);
 
+ private:
   const Session session_;
   const std::filesystem::path runtime_;
   std::mutex mutex_;

@@ -7,6 +7,7 @@
 
 #include "api/session/access.hpp"
 #include "api/session/recording.hpp"
+#include "api/session/unread_inputs.hpp"
 #include "model/generation.hpp"
 #include "model/model.hpp"
 #include "serve/call.hpp"
@@ -137,6 +138,7 @@ class Session::Impl {
 
   const Model model;
   double open_ms = 0;
+  session::UnreadInputs unread;
 
  private:
   PerProcess<serve::Supervisor> supervisor_;
@@ -169,11 +171,17 @@ serve::Supervisor& SessionAccess::supervisor(const Session& session) {
   return session.impl_->supervisor();
 }
 
-Outputs SessionAccess::run(const Session& session, const Inputs& inputs,
+Outputs SessionAccess::run(const Session& session, const Inputs& given,
                            const std::vector<std::string>& on_device, const RunOptions& options) {
-  if (on_device.empty()) return session.impl_->run(inputs, options, nullptr);
-  engine::Lane lane(marked_outputs(session.impl_->model, on_device));
-  return session.impl_->run(inputs, options, &lane);
+  Session::Impl& impl = *session.impl_;
+  std::optional<Inputs> filled;
+  if (given.size() < impl.model.info().inputs.size()) {
+    filled = impl.unread.filled_in(impl.supervisor().held().loadable(), given);
+  }
+  const Inputs& inputs = filled ? *filled : given;
+  if (on_device.empty()) return impl.run(inputs, options, nullptr);
+  engine::Lane lane(marked_outputs(impl.model, on_device));
+  return impl.run(inputs, options, &lane);
 }
 
 const ModelInfo& Session::model() const { return impl_->model.info(); }

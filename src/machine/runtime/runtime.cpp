@@ -134,6 +134,14 @@ OrtEnv* Runtime::env() {
   return env_;
 }
 
+void Runtime::release_env() {
+  const std::scoped_lock lock(mutex_);
+  if (env_ != nullptr && plugins_.empty()) {
+    api_->ReleaseEnv(env_);
+    env_ = nullptr;
+  }
+}
+
 const std::vector<const OrtEpDevice*>& Runtime::plugin_devices(const os::Path& plugin) {
   if (api_version_ < plugin_api) {
     throw Failure(

@@ -49,6 +49,8 @@ class Runtime {
 
   /// Made on first use.
   [[nodiscard]] OrtEnv* env();
+  /// For a shared runtime on which nothing of ours is open. Does nothing once it has our plugins.
+  void release_env();
 
   /// Registers the plugin, once, and gives the devices that it offers. Throws Failure.
   [[nodiscard]] const std::vector<const OrtEpDevice*>& plugin_devices(const os::Path& plugin);

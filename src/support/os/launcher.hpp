@@ -9,6 +9,12 @@
 
 namespace ortwise::os {
 
+/// Replaces this process, which must have one thread, with the program. A detached copy of it calls
+/// `afterwards` when the program has ended. Returns if the system cannot tell it that. Throws io.
+void try_to_become(const std::vector<std::string>& command,
+                   const std::map<std::string, std::string>& variables,
+                   const std::function<void()>& afterwards);
+
 /// Runs a program so that its being a child makes no difference to its signals and status. It takes
 /// over this process's signals, so a process has one at most. Not on Windows.
 class Launcher {

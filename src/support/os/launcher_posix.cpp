@@ -1,6 +1,8 @@
 #ifdef __linux__
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #endif
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -14,6 +16,7 @@
 
 #include "support/os/descriptor_posix.hpp"
 #include "support/os/environment_posix.hpp"
+#include "support/os/files.hpp"
 #include "support/os/launcher.hpp"
 
 namespace ortwise::os {
@@ -84,7 +87,68 @@ int wait_for(pid_t pid) {
   return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+Error cannot_start(const std::string& name, int error) {
+  return {ErrorCode::io, "cannot start " + name, std::generic_category().message(error),
+          "check that it is on PATH, or give its path, and that it may be executed"};
+}
+
+// It becomes readable when this process ends. Nothing outlives a container's first process.
+Descriptor own_ending() {
+#ifdef SYS_pidfd_open
+  if (::getpid() != 1)
+    return Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
+#endif
+  return Descriptor();
+}
+
+// A pipe or a socket that the program closes must really close. Ours are all close-on-exec.
+void close_inherited() {
+  for (const std::string& name : list_folder("/proc/self/fd")) {
+    const int number = std::stoi(name);
+    if (number != STDERR_FILENO && ::fcntl(number, F_GETFD) == 0) ::close(number);
+  }
+}
+
+// Gives up if `failure` says that the program could not be started.
+[[noreturn]] void outlive(const Descriptor& ending, const Descriptor& failure,
+                          const std::function<void()>& afterwards) {
+  ::setsid();
+  close_inherited();
+  for (const int number : {SIGTERM, SIGHUP, SIGPIPE}) std::ignore = std::signal(number, SIG_IGN);
+  char byte = 0;
+  pollfd watched{.fd = ending.get(), .events = POLLIN};
+  if (::read(failure.get(), &byte, 1) == 0 && ::poll(&watched, 1, -1) > 0) afterwards();
+  ::_exit(0);
+}
+
 }  // namespace
+
+void try_to_become(const std::vector<std::string>& command,
+                   const std::map<std::string, std::string>& variables,
+                   const std::function<void()>& afterwards) {
+  reserve_standard_streams();
+  const Descriptor ending = own_ending();
+  if (ending.get() < 0) return;
+  auto [failure, its_end] = make_pipe();
+  // Twice, so that the program has no child that it did not make.
+  const pid_t pid = ::fork();
+  if (pid < 0) return;
+  if (pid == 0) {
+    its_end = Descriptor();
+    if (::fork() == 0) outlive(ending, failure, afterwards);
+    ::_exit(0);
+  }
+  ::waitpid(pid, nullptr, 0);
+  const std::vector<std::string> environment = environment_with(variables);
+  std::vector<char*> entries = c_strings(environment);
+  const std::vector<char*> arguments = c_strings(command);
+  char** const own = std::exchange(c_environment(), entries.data());
+  ::execvp(arguments[0], arguments.data());
+  const int error = errno;
+  c_environment() = own;
+  std::ignore = ::write(its_end.get(), "", 1);
+  throw cannot_start(command[0], error);
+}
 
 struct Launcher::State {
   void listen(const std::stop_token& finished) {
@@ -143,8 +207,7 @@ int Launcher::run(const std::vector<std::string>& command,
   program = pid;
   take_signals();
   if (pid < 0 || ::read(failure.get(), &error, sizeof error) > 0) {
-    throw Error(ErrorCode::io, "cannot start " + command[0], std::generic_category().message(error),
-                "check that it is on PATH, or give its path, and that it may be executed");
+    throw cannot_start(command[0], error);
   }
   const int status = wait_for(pid);
   program = 0;

@@ -20,6 +20,10 @@ std::stop_token Launcher::token() const { return {}; }
 
 int Launcher::stopped_by() const { return 0; }
 
+void try_to_become(const std::vector<std::string>& /*command*/,
+                   const std::map<std::string, std::string>& /*variables*/,
+                   const std::function<void()>& /*afterwards*/) {}
+
 int Launcher::end_like(int status) { return status; }
 
 }  // namespace ortwise::os

@@ -27,7 +27,7 @@ using Floats = std::vector<float>;
 
 const char* const x = "x";
 const char* const y = "y";
-const Ort::Env env;
+Ort::Env env;
 const Ort::MemoryInfo main_memory =
     Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
 // Released while the program exits, as many are.
@@ -38,7 +38,9 @@ Floats weight;
 
 Floats floats(Text text) {
   std::istringstream words(text);
-  return {std::istream_iterator<float>(words), {}};
+  Floats values;
+  for (std::string word; words >> word;) values.push_back(std::stof(word));
+  return values;
 }
 
 Ort::Value view(Floats& values) {
@@ -117,6 +119,28 @@ void bound(Floats values) {
   show(view(buffer).GetConst());
   binding.ClearBoundInputs();
   session.Run({}, binding);
+}
+
+// The output is fetched once, and read after each run.
+void held(Floats values) {
+  Ort::IoBinding binding(session);
+  binding.BindInput(x, view(values));
+  binding.BindOutput(y, main_memory);
+  session.Run({}, binding);
+  const Ort::Value output = std::move(binding.GetOutputValues()[0]);
+  for (int turn = 0; turn < 2; ++turn) {
+    values[0] += 1;
+    session.Run({}, binding);
+    show(output.GetConst());
+  }
+}
+
+// Only the first environment of its kind can have threads to share.
+void restart() {
+  session = Ort::Session(nullptr);
+  env = Ort::Env(nullptr);
+  env = Ort::Env(Ort::ThreadingOptions());
+  options.DisablePerSessionThreads();
 }
 
 // Three runs in a chain: into new memory on the device, into the program's own, and back.
@@ -206,6 +230,8 @@ const std::map<std::string, std::function<void(Text)>> steps{
     {"into", [](Text t) { into_buffer(floats(t), Floats(2)); }},
     {"async", [](Text t) { asynchronously(floats(t)); }},
     {"bound", [](Text t) { bound(floats(t)); }},
+    {"held", [](Text t) { held(floats(t)); }},
+    {"restart", [](Text) { restart(); }},
     {"device", [](Text t) { on_device(floats(t)); }},
     {"outlive", outlive},
     {"terminate", terminate_and_resume},
