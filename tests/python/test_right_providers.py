@@ -246,7 +246,8 @@ OTHER_VALUES = {
         "right wrong",
         Calls(
             """(uint8[2] x) => (float[2, 4] y)
-               { at = Cast<to = 7>(x)  rows = Gather(table, at)  y = Exp(rows) }""",
+               { wide = Cast<to = 7>(x)  at = Add(wide, wide)
+                 rows = Gather(table, at)  y = Exp(rows) }""",
             [1, 5],
             [1, 250],
             table=TABLE,

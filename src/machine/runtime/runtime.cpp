@@ -1,6 +1,7 @@
 #include "machine/runtime/runtime.hpp"
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include <fmt/core.h>
@@ -36,6 +37,8 @@ std::string registration_name(const os::Path& plugin) {
 struct Registry {
   std::mutex mutex;
   std::map<os::Path, Runtime*> loaded;
+  /// Those that came into the process through us, with any that a wrapper brought along.
+  std::set<os::Path> brought;
 };
 
 Registry& registry() {
@@ -68,7 +71,7 @@ int minor_version(std::string_view version) {
 Runtime& Runtime::load(const os::Path& file) {
   expect_clean_fork();
   const ForkFence fence;
-  auto& [mutex, loaded] = registry();
+  auto& [mutex, loaded, brought] = registry();
   try {
     // ONNX Runtime looks for its provider libraries beside the path that it was loaded by.
     std::error_code missing;
@@ -78,8 +81,12 @@ Runtime& Runtime::load(const os::Path& file) {
     if (!loaded.contains(path)) {
       // Official builds upload telemetry from 1.29 on, and read this switch only once.
       if (!os::variable(telemetry_switch)) os::set_variable(telemetry_switch, "1");
-      const bool was_there = std::ranges::count(runtimes_in_process(), path) > 0;
-      loaded.emplace(path, new Runtime(path)).first->second->is_shared_ = was_there;
+      const std::vector<os::Path> before = runtimes_in_process();
+      loaded.emplace(path, new Runtime(path));
+      loaded.at(path)->is_shared_ = std::ranges::count(before, path) > 0;
+      for (const os::Path& added : runtimes_in_process()) {
+        if (std::ranges::count(before, added) == 0) brought.insert(added);
+      }
     }
     return *loaded.at(path);
   } catch (const std::runtime_error& error) {
@@ -93,9 +100,7 @@ std::vector<os::Path> Runtime::loaded_by_others() {
   const ForkFence fence;
   const std::scoped_lock lock(registry().mutex);
   std::vector<os::Path> files = runtimes_in_process();
-  std::erase_if(files, [](const os::Path& file) {
-    return registry().loaded.contains(file) && !registry().loaded.at(file)->is_shared();
-  });
+  std::erase_if(files, [](const os::Path& file) { return registry().brought.contains(file); });
   return files;
 }
 

@@ -54,7 +54,7 @@ std::optional<os::Path> bridge_owner() {
   const std::string bridge = os::library_file_name("onnxruntime_providers_shared");
   for (const os::Path& library : os::loaded_libraries()) {
     std::error_code ignored;
-    if (library.filename() == bridge) return os::real_path(library.parent_path(), ignored);
+    if (library.filename() == bridge) return os::real_path(library, ignored).parent_path();
   }
   return std::nullopt;
 }
