@@ -14,7 +14,6 @@
 namespace ortwise::cli {
 namespace {
 
-constexpr double default_budget = 60;
 constexpr std::size_t most_model_bytes = std::size_t{2} << 30U;
 
 struct Flags {
@@ -110,8 +109,7 @@ int launch(const Flags& flags) {
   const int status = launcher.run(flags.program, variables);
   warn_unless_seen();
   if (!flags.tune || launcher.stopped_by() != 0) return status;
-  tune_recordings(scratch, *models,
-                  {flags.budget.value_or(default_budget), flags.tolerance, launcher.token()});
+  tune_recordings(scratch, *models, {flags.budget, flags.tolerance, launcher.token()});
   if (launcher.stopped_by() == 0) return status;
   print_notice("tuning was cut short; the plans that were made are kept");
   return -launcher.stopped_by();
@@ -125,7 +123,8 @@ void add_exec(Command& root) {
       root.add("exec", "Run a program that was written for ONNX Runtime through ortwise");
   command.flag("--keep-cpu", flags->keep_cpu, "Take a CPU-only list of providers at its word");
   command.flag("--tune", flags->tune, "Record inputs, then leave plans for the next start");
-  command.number("--budget", "SECONDS", flags->budget, 0.1, 1e6, "For tuning each model (60)");
+  command.number("--budget", "SECONDS", flags->budget, 0.1, 1e6,
+                 "For tuning each model (60 to 600)");
   command.number("--tolerance", "E", flags->tolerance, 0, 1e6,
                  "The relative error that a plan may have");
   command.rest("PROGRAM", flags->program, "With its arguments, best after --");

@@ -76,11 +76,11 @@ void tune_one(const Recording& recording, os::Mailbox& models, const ExecTuning&
   options.runtime = recording.runtime;
   options.samples = read_samples(model, recording);
   options.tolerance = how.tolerance;
-  print_notice(fmt::format("tuning {} on {} recorded calls, for about {:g} s", name_of(recording),
-                           options.samples.size(), how.budget_seconds));
-  const TuneResult result =
-      tune(model, options,
-           {.budget = std::chrono::duration<double>(how.budget_seconds), .stop = how.stop});
+  print_notice(
+      fmt::format("tuning {} on {} recorded calls", name_of(recording), options.samples.size()));
+  TuneOptions tuning{.stop = how.stop};
+  if (how.budget_seconds) tuning.budget = std::chrono::duration<double>(*how.budget_seconds);
+  const TuneResult result = tune(model, options, tuning);
   print_notice(result.speedup.value > 1 ? fmt::format("  {:.2f} times as fast with {}",
                                                       result.speedup.value, result.best.description)
                                         : "  nothing beat the untuned choice");

@@ -10,7 +10,7 @@ namespace ortwise::cli {
 
 struct ExecTuning {
   /// For each model.
-  double budget_seconds = 0;
+  std::optional<double> budget_seconds;
   std::optional<double> tolerance;
   std::stop_token stop;
 };

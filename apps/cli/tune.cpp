@@ -181,7 +181,8 @@ void add_tune(Command& root) {
   Command& command =
       root.add("tune", "Measure the ways to run a model, and keep the best as a plan");
   flags->add_to(command);
-  command.number("--budget", "SECONDS", flags->budget, 0.1, 1e6, "How long it may take (60)");
+  command.number("--budget", "SECONDS", flags->budget, 0.1, 1e6,
+                 "How long it may take (60 to 600, by the model)");
   command.option("--objective", "NAME", flags->objective,
                  "latency (default), throughput, startup or memory");
   command.suggest("--objective", objective_names());

@@ -45,8 +45,9 @@ class Side:
         return self._log.read_text()
 
 
-def tune(program: Program, folder: Path, budget: float) -> None:
-    side = Side(program.command(folder), folder / "tuned", [*EXEC, "--tune", f"--budget={budget}"])
+def tune(program: Program, folder: Path, budget: float | None) -> None:
+    flags = [f"--budget={budget}"] if budget else []
+    side = Side(program.command(folder), folder / "tuned", [*EXEC, "--tune", *flags])
     with side.process:
         for request in program.requests(folder, range(TUNING_REQUESTS)):
             side.ask(request)
@@ -96,7 +97,7 @@ def row(name: str, answers: list[list[Answer]]) -> tuple[list[str], float]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.applications", description=__doc__)
     parser.add_argument("--programs", nargs="+", default=PROGRAMS, choices=PROGRAMS)
-    parser.add_argument("--budget", type=float, default=60, help="seconds, for each model")
+    parser.add_argument("--budget", type=float, help="seconds, for each model")
     arguments = parser.parse_args()
     print("| Program | Plain, ms | A/A | Untuned | Tuned | Quartiles | Error | Target |")
     print("|---|--:|--:|--:|--:|---|--:|---|", flush=True)

@@ -32,7 +32,8 @@ std::string_view to_string(Objective objective);
 struct TuneOptions {
   Objective objective = Objective::latency;
   int callers = 1;
-  std::chrono::duration<double> budget = std::chrono::seconds(60);
+  /// Unset: a minute, or up to ten for a model that is slow to load or to run.
+  std::optional<std::chrono::duration<double>> budget;
   /// For all live workers together. Unset: half of what this process may use.
   std::optional<std::uint64_t> memory_limit;
   /// Shapes to tune for, besides those of Options::samples and Options::shapes.

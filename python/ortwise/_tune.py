@@ -79,7 +79,7 @@ def tune(
     providers: Providers = None,
     provider_options: ProviderOptions = None,
     *,
-    budget: float = 60.0,
+    budget: float | None = None,
     objective: Literal["latency", "throughput", "startup", "memory"] | None = None,
     callers: int = 1,
     variants: Sequence[str | os.PathLike[str]] = (),

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "decide/tune/budget.hpp"
 #include "decide/tune/layer_survey.hpp"
 #include "decide/tune/results.hpp"
 #include "engine/configuration.hpp"
@@ -48,7 +49,7 @@ Recipe find_exact_passes(const Model& model, const Candidate& cpu, const Options
   Recipe passes;
   const std::string failure = failure_of([&] {
     const Stopwatch watch;
-    const double ms = std::max(2000.0, share_for_finding_passes * how.budget.count() * 1000);
+    const double ms = std::max(2000.0, share_for_finding_passes * budget_ms(how));
     engine::RemoteEngine worker(options, 0);
     worker.limit([&] { return watch.ms() > ms || how.stop.stop_requested(); }, 0);
     passes = worker.exact_passes(model, cpu);
@@ -109,7 +110,7 @@ std::vector<Layer> RecipeSearch::survey(const Candidate& candidate, const Inputs
   worker.limit([&] { return clock.ms() > latest_ms || how.stop.stop_requested(); },
                lab.free_memory());
   if (how.progress) {
-    how.progress(std::min(1.0, clock.ms() / 1000 / how.budget.count()), "measuring the layers");
+    how.progress(std::min(1.0, clock.ms() / budget_ms(how)), "measuring the layers");
   }
   return survey_layers(worker, reference.model(), candidate, request);
 }

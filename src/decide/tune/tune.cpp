@@ -8,6 +8,7 @@
 
 #include "decide/choice/chooser.hpp"
 #include "decide/plans/files.hpp"
+#include "decide/tune/budget.hpp"
 #include "decide/tune/recipe_search.hpp"
 #include "decide/tune/results.hpp"
 #include "decide/tune/statistics.hpp"
@@ -31,7 +32,7 @@ constexpr double stopping_ms = 10000;
 constexpr double slow_round_ms = 200;
 
 void validate(const TuneOptions& how) {
-  if (how.callers < 1 || !(how.budget.count() > 0) || how.memory_limit == 0U) {
+  if (how.callers < 1 || !(budget_ms(how) > 0) || how.memory_limit == 0U) {
     throw Error(ErrorCode::bad_option, "cannot tune with these options",
                 "the callers, the budget and the memory limit must all be positive",
                 "leave them at their defaults, or give positive ones");
@@ -70,9 +71,9 @@ class Tuner {
         options_(options),
         reference_(model, context_.cpu, *context_.cpu_judge, options_),
         workload_(make_workload(model, options_, how, sound_settings(), reference_)),
-        space_(context_.machine, context_.request, how,
+        space_(context_.machine, context_.request, how_,
                may_reduce(model, options, untuned_.candidate), {model.info(), exact_passes()}),
-        lab_(model, options_, how, space_, workload_, reference_, clock_) {}
+        lab_(model, options_, how_, space_, workload_, reference_, clock_) {}
 
   TuneResult run() {
     start();
@@ -86,7 +87,7 @@ class Tuner {
   }
 
  private:
-  [[nodiscard]] double budget_ms() const { return how_.budget.count() * 1000; }
+  [[nodiscard]] double budget_ms() const { return tuning::budget_ms(how_); }
 
   // Where ONNX Runtime's optimiser is at fault, the search keeps to the level that is not.
   const SessionSettings& sound_settings() {
@@ -140,6 +141,9 @@ class Tuner {
     const Stopwatch round;
     if (!lab_.measure(untuned_id)) throw_untuned_failed();
     const double round_ms = round.ms();
+    if (!how_.budget) {
+      how_.budget = default_budget(enter_ms, lab_.candidates()[untuned_id].ms.back());
+    }
     const double rounds = round_ms > slow_round_ms ? 12 : 20;
     const double sides = std::ranges::any_of(workload_.loads, &Load::hot) ? 3 : 2;
     const double needed_ms = sides * ((2 * enter_ms) + (rounds * round_ms));
@@ -367,7 +371,7 @@ class Tuner {
 
   Stopwatch clock_;
   Model model_;
-  const TuneOptions& how_;
+  TuneOptions how_;
   std::vector<Model> variants_;
   decide::Context context_;
   decide::Chosen untuned_;

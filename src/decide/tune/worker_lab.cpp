@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "decide/plans/plan.hpp"
+#include "decide/tune/budget.hpp"
 #include "engine/configuration.hpp"
 #include "machine/hardware/cpu.hpp"
 #include "model/model.hpp"
@@ -119,7 +120,7 @@ bool WorkerLab::enter(Id id) {
     raced.verdict = out(Outcome::unavailable, "it reduces precision, which needs a tolerance");
     return false;
   }
-  const double budget_ms = how_.budget.count() * 1000;
+  const double budget_ms = tuning::budget_ms(how_);
   const std::string name = plans::describe(raced.candidate);
   if (how_.progress) how_.progress(std::min(1.0, clock_.ms() / budget_ms), name);
   log(LogLevel::info, "trying " + name);

@@ -12,6 +12,8 @@ namespace {
 
 // More would leave too few rounds within the budget.
 constexpr std::size_t most_loads = 6;
+constexpr std::size_t most_slow_loads = 3;
+constexpr double slow_call_ms = 80;
 constexpr int steps_per_prompt = 32;
 constexpr double hot_share = 0.1;
 // Shapes that vary at all will go on varying.
@@ -42,9 +44,10 @@ void add(std::vector<Group>& groups, model::Completed completed, bool named) {
 }
 
 // Keeps the hot ones, and an even spread of the rest to stand for them all.
-void thin_out(std::vector<Load>& loads) {
+void thin_out(std::vector<Load>& loads, std::size_t most) {
   const auto cold = std::ranges::stable_partition(loads, &Load::hot);
-  const std::size_t room = most_loads - (loads.size() - cold.size());
+  const std::size_t hot = loads.size() - cold.size();
+  const std::size_t room = std::max(most, hot + 1) - hot;
   if (cold.size() <= room) return;
   std::ranges::sort(cold, {}, &Load::shapes);
   std::vector<Load> kept(loads.begin(), cold.begin());
@@ -118,7 +121,9 @@ Workload make_workload(const Model& model, const Options& options, const TuneOpt
     workload.guessed_shapes |= group.guessed;
     if (options.verify && (load.hot || group.named)) reference.add_with_shapes(load.shapes);
   }
-  thin_out(workload.loads);
+  const auto is_slow = [](const decide::Sample& sample) { return sample.cpu_ms > slow_call_ms; };
+  const bool has_slow = options.verify && std::ranges::any_of(reference.samples(), is_slow);
+  thin_out(workload.loads, has_slow ? most_slow_loads : most_loads);
   return workload;
 }
 

@@ -86,7 +86,9 @@ Message Client::call(const std::string& job, Message request, const Limits& limi
   if (!child_) return local_.at(job)(request);
   if (lost_) throw Lost(Lost::Why::crashed, "it has already ended");
   request.fields["job"] = job;
+  const Stopwatch watch;
   Message reply = exchange(request, limits);
+  log(LogLevel::debug, fmt::format("the worker took {:.0f} ms to {}", watch.ms(), job));
   if (!reply.fields.contains("error")) return reply;
   const Json& error = reply.fields["error"];
   throw Error(error["code"].get<ErrorCode>(), error["message"], error["cause"], error["remedy"]);
