@@ -167,7 +167,7 @@ def race(model: Path, unseen: list[Sample], other: Sample) -> Figures:
 def measure(case: str) -> Figures:
     folder = DEPS / "samples" / case
     model = DEPS / (folder / "model.txt").read_text()
-    tune = [COMMAND, "tune", model, "--input", folder, "--json"]
+    tune = [COMMAND, "tune", model, "--input", folder, "--budget", 60, "--json"]
     done = subprocess.run(list(map(str, tune)), check=True, capture_output=True, text=True)
     (ROOT / f"build/speed-{case}.json").write_text(done.stdout)
     tuned = json.loads(done.stdout)

@@ -24,7 +24,10 @@ constexpr double share_for_timing = 0.25;
 std::vector<Layer> survey_here(const Model& model, const Candidate& candidate,
                                const SurveyRequest& request) try {
   const Stopwatch clock;
-  LayerProbe probe(model, candidate);
+  // Without the arena, a layer's time is mostly that of whichever pages it is the first to touch.
+  Candidate steady = candidate;
+  steady.settings.cpu_arena = true;
+  LayerProbe probe(model, steady);
   if (probe.empty()) return {};
   const std::vector<TimedLayer>& layers =
       probe.time(request.samples[0], share_for_timing * request.ms);

@@ -202,7 +202,9 @@ Reading WorkerLab::read_steady(RacedCandidate& raced, std::size_t load) {
   if (ms > 2 * raced.warming_ms[load]) ms = std::min(ms, time());
   // An engine with fixed shapes meets no new ones, and neither does its rival for that load.
   const double novelty = load_ || !raced.candidate.shapes.empty() ? 0 : workload_.novelty;
-  const double first = raced.first_sight_ms[load].value_or(ms);
+  // The CPU does little more for a new shape, and a single reading of it is mostly noise.
+  const bool is_cpu = engine::traits_of(raced.candidate).cpu_only;
+  const double first = is_cpu ? ms : raced.first_sight_ms[load].value_or(ms);
   return {ms + (novelty * std::max(0.0, first - ms)), ms};
 }
 
