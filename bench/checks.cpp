@@ -75,6 +75,7 @@ void tail_latency(const Setup& setup) {
   const Session session = Session::open(item.model);
   Rounds times(3);
   std::vector<Side> sides;
+  sides.reserve(times.size());
   for (std::size_t side = 0; side < times.size(); ++side) {
     sides.emplace_back([&, side] {
       for (std::size_t i = 0; i < block; ++i) {

@@ -56,7 +56,11 @@ void* find_from(const char* library, const char* name) {
   return is_ours(found) ? nullptr : found;
 }
 
-std::string_view folder_of(std::string_view file) { return {file.data(), file.rfind('/') + 1}; }
+std::string_view folder_of(std::string_view file) {
+  // Not substr, which would need the C++ library for its exception.
+  file.remove_suffix(file.size() - (file.rfind('/') + 1));
+  return file;
+}
 
 // In the first loaded runtime that lies in that folder; with none, in any.
 void* find_in_runtime(std::string_view folder, const char* name) {
@@ -159,12 +163,14 @@ const OrtApiBase* OrtGetApiBase() {
   return is_runtime ? reinterpret_cast<OrtwiseEntry>(entry)() : serve(entry);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define ORTWISE_APPEND(provider)                                                             \
   OrtStatus* OrtSessionOptionsAppendExecutionProvider_##provider(OrtSessionOptions* options, \
                                                                  std::uintptr_t argument) {  \
     return append(__builtin_return_address(0),                                               \
                   "OrtSessionOptionsAppendExecutionProvider_" #provider, options, argument); \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 ORTWISE_APPEND(ACL)
 ORTWISE_APPEND(ArmNN)
 ORTWISE_APPEND(CPU)

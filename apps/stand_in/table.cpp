@@ -71,10 +71,10 @@ template <std::size_t... index>
 void watch_later_functions(std::index_sequence<index...> /*all*/) {
   using P = void*;
   using D = double;
-  const std::array functions{
-      &call_later<index, P, P, P, P, P, P, P, P, P, P, P, P, P, P, D, D, D, D, D, D, D, D>...};
-  std::memcpy(reinterpret_cast<void**>(&table) + known_functions, functions.data(),
-              sizeof functions);
+  const std::array functions{reinterpret_cast<void*>(
+      &call_later<index, P, P, P, P, P, P, P, P, P, P, P, P, P, P, D, D, D, D, D, D, D, D>)...};
+  std::memcpy(reinterpret_cast<char*>(&table) + (known_functions * sizeof(void*)),
+              static_cast<const void*>(functions.data()), sizeof functions);
 }
 
 void make_table() {

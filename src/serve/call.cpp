@@ -204,7 +204,7 @@ class Call {
     std::memcpy(&fill, blank->bytes().data(), std::min(sizeof fill, element_size(blank->dtype())));
     Watch& watch = *route().watch;
     return watch.fills >= most_fills || watch.last_fill.exchange(fill) == fill ||
-           ++watch.fills > most_fills;
+           watch.fills.fetch_add(1) >= most_fills;
   }
 
   // Each such call compares its own answer, so none waits for another's, or slips past it.

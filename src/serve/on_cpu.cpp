@@ -76,9 +76,9 @@ std::optional<Outputs> check_as_a_job(Supervisor& supervisor, const Cpu& cpu,
 }
 
 void expect_open_question(const Cpu& cpu, const Error& failure, const Inputs& inputs) {
-  if (failure.code() != ErrorCode::bad_input) throw failure;
+  if (failure.code() != ErrorCode::bad_input) throw Error(failure);
   model::check_inputs(cpu.engine->model(), inputs);
-  if (!cpu.standing->is_faulty() && cpu.standing->excuses(failure)) throw failure;
+  if (!cpu.standing->is_faulty() && cpu.standing->excuses(failure)) throw Error(failure);
 }
 
 }  // namespace

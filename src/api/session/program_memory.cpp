@@ -26,7 +26,7 @@ auto on_device(Work work) {
   }
 }
 
-// Some releases shorten a name, as WebGPU_Buffer to WebGPU_Buf.
+// Some releases cut a long name short.
 bool is_at(const std::string& memory, const DevicePlace& place) {
   return !place.memory.empty() && memory.starts_with(place.memory);
 }

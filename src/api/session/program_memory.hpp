@@ -17,7 +17,7 @@ class Engine;
 namespace ortwise::session {
 
 struct DevicePlace {
-  /// As ONNX Runtime names that memory, such as "Cuda".
+  /// As ONNX Runtime names that memory.
   std::string memory;
   int id = 0;
 

@@ -186,7 +186,7 @@ Candidate CpuJudge::best(Candidate candidate, std::vector<Attempt>* faults) {
 }
 
 std::string CpuJudge::name_of(const Candidate& candidate, const Candidate& beside) {
-  const std::string level = fmt::format("optimisation level {}", level_name(candidate));
+  std::string level = fmt::format("optimisation level {}", level_name(candidate));
   if (candidate.runtime == beside.runtime) return level;
   const auto known = runtimes();
   const auto found = std::ranges::find(known, candidate.runtime, &RuntimeInfo::path);
@@ -236,7 +236,7 @@ void CpuJudge::pass(Standing& standing, const Call& call, Evidence evidence) {
 
 Candidate CpuJudge::load(const Model& model, const Candidate& candidate,
                          const std::function<void(const Candidate&)>& load) {
-  const Candidate first = best(candidate);
+  Candidate first = best(candidate);
   // A fault of the optimiser's in half precision is a crash, which no error could report.
   const bool may_crash = model::has_half_precision(model) && !model.impl().ort_format &&
                          standing(first).checked_.load()->any.calls() == 0 &&

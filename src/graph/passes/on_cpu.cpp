@@ -65,6 +65,7 @@ std::size_t on_cpu(Document& model, const PassContext& context) {
     const Model part = cuts.cut(inputs, outputs);
     const auto& bytes = part.impl().bytes;
     std::vector<Value*> operands;
+    operands.reserve(inputs.size());
     for (const Cuts::Edge& edge : inputs) operands.push_back(graph.find(edge.name));
     const std::string encoded(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     Node& node =

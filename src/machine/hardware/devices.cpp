@@ -160,7 +160,7 @@ std::string driver_identity(const Root& root) {
   }
   if (root.is_live()) {
     for (const auto& [name, version] : os::installed_drivers())
-      lines.push_back(name + ' ' + version);
+      lines.push_back(fmt::format("{} {}", name, version));
   }
   // Windows names each driver's folder after a hash of its contents.
   lines.push_back(join(root.names("usr/lib/wsl/drivers")));

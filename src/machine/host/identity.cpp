@@ -87,7 +87,8 @@ std::string Identity::vendor_libraries() const {
   std::string hash = hash_over_providers(candidate_, cache_, diagnose::vendor_libraries);
   if (std::ranges::all_of(candidate_.providers, providers::is_cpu)) return hash;
   // On Windows a driver is such libraries, which the system loads for itself.
-  for (const auto& [name, version] : os::installed_drivers()) hash = hash_text(hash + version);
+  for (const auto& [name, version] : os::installed_drivers())
+    hash = hash_text(hash.append(version));
   return hash;
 }
 
