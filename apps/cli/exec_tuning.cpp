@@ -70,12 +70,15 @@ std::vector<Inputs> read_samples(const Model& model, const Recording& recording)
   return samples;
 }
 
-void tune_one(const Recording& recording, os::Mailbox& models, const ExecTuning& how) {
+void tune_one(const Recording& recording, os::Mailbox& models, const ExecTuning& how,
+              bool is_alone) {
   const Model model = open_model(recording, models);
   Options options = decide::read_config(recording.folder / session::config_name);
   options.runtime = recording.runtime;
   options.samples = read_samples(model, recording);
   options.tolerance = how.tolerance;
+  // Threads that spin on win when a model is timed alone, and take the cores from the next one.
+  if (!is_alone && !options.session.spinning) options.session.spinning = Spinning::during_run;
   print_notice(
       fmt::format("tuning {} on {} recorded calls", name_of(recording), options.samples.size()));
   TuneOptions tuning{.stop = how.stop};
@@ -120,11 +123,12 @@ void keep_one(const Recording& recording) {
 }  // namespace
 
 void tune_recordings(const os::Path& root, os::Mailbox& models, const ExecTuning& how) {
-  for (const auto& ways : by_model(root)) {
+  const auto all = by_model(root);
+  for (const auto& ways : all) {
     if (how.stop.stop_requested()) break;
     std::optional<std::string> why = obstacle_in(ways[0]);
     try {
-      if (!why) tune_one(ways[0], models, how);
+      if (!why) tune_one(ways[0], models, how, all.size() == 1);
     } catch (const Error& error) {
       why = error.what();
     }

@@ -53,7 +53,8 @@ def tune(program: Program, folder: Path, budget: float | None) -> None:
             side.ask(request)
     notes = [line for line in side.log().splitlines() if line.startswith("note: ")]
     print(*notes, sep="\n", file=sys.stderr)
-    if side.process.returncode != 0 or sum("note: tuning" in n for n in notes) != program.sessions:
+    tuned = [note for note in notes if "times as fast" in note or "nothing beat" in note]
+    if side.process.returncode != 0 or len(tuned) != program.sessions:
         sys.exit(f"not every session was served and tuned:\n{side.log()}")
 
 
@@ -77,6 +78,8 @@ def measure(program: Program, folder: Path) -> list[list[Answer]]:
     for side in sides[2:]:
         if "is left to" in side.log() or "served no session" in side.log():
             sys.exit(side.log())
+    # Such as a plan that a later check has dropped.
+    sys.stderr.writelines(line for line in sides[-1].log().splitlines(True) if "has moved" in line)
     return answers
 
 

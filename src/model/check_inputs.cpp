@@ -37,6 +37,8 @@ template <class Describe>
 void check_dimensions(const ValueInfo& declared, const Shape& shape, Describe came) {
   if (!declared.shape) return;
   const std::vector<Dimension>& wanted = *declared.shape;
+  // ONNX Runtime takes a vector of one for a scalar, and programs count on it.
+  if (wanted.empty() && shape == Shape{1}) return;
   if (shape.size() != wanted.size()) {
     const bool lacks_batch = !shape.empty() && shape.size() + 1 == wanted.size();
     refuse_input(declared, "rank", came(),

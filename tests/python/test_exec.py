@@ -217,6 +217,16 @@ def test_the_next_start_uses_the_plans(programs):
     assert programs.answer(code, *EXEC)[0] == ["plan", "plan"]
 
 
+def test_a_vector_of_one_may_stand_for_a_scalar(programs):
+    save_model(programs.folder / "s.onnx", "g (float x) => (float y) { y = Neg(x) }")
+    code = """
+        import numpy as np, onnxruntime as ort
+        answer = ort.InferenceSession("s.onnx").run(None, {"x": np.float32([1])})[0].item()
+        """
+    assert programs.answer(code, *TUNE)[0] == -1
+    assert len(programs.command.json("plans")["plans"]) == 1
+
+
 def test_it_says_why_a_model_is_not_tuned(programs):
     for name, op in ("named", "Neg"), ("gone", "Abs"):
         save_model(programs.folder / name, f"g (float[n] x) => (float[n] y) {{ y = {op}(x) }}")
