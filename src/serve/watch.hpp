@@ -10,7 +10,7 @@
 namespace ortwise::serve {
 
 /// Picks the calls to compare after they have returned, so that those comparisons take no more than
-/// 2% of the time that the calls themselves do. Each is paid for in advance. Thread-safe.
+/// 2% of the CPU time that the calls themselves do. Each is paid for in advance. Thread-safe.
 class Sampler {
  public:
   using Time = std::chrono::nanoseconds;
@@ -33,7 +33,8 @@ class Sampler {
   }
 
  private:
-  static constexpr int calls_per_check = 50;
+  // Not 50: a check also slows the calls beside it, by about as much as it takes itself.
+  static constexpr int calls_per_check = 100;
 
   std::atomic<Time::rep> served_ = 0;
   std::atomic<Time::rep> spent_ = 0;
