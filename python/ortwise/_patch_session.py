@@ -182,7 +182,7 @@ def _run(original: Function) -> Function:
 def _able_to_bind(instance: Any) -> InferenceSession | None:
     served = vars(instance).get(_KEY)
     ours = instance if isinstance(instance, InferenceSession) else served and served.session
-    return ours if ours and not ours._unbindable() else None
+    return ours if ours and not ours._unbindable else None
 
 
 def _run_with_iobinding(original: Function) -> Function:

@@ -1,5 +1,6 @@
 """The drop-in for onnxruntime.InferenceSession."""
 
+import functools
 import itertools
 import json
 import os
@@ -198,6 +199,7 @@ class InferenceSession:
         """Calls `callback(outputs, user_data, error)` on another thread. No error is ""."""
         _binding.run_async(self.run, output_names, input_feed, callback, user_data, run_options)
 
+    @functools.cached_property
     def _unbindable(self) -> str | None:
         """Python can neither make an OrtValue of other than numbers, nor read a sequence's."""
         for value in self._inputs_meta + self._outputs_meta:
@@ -210,7 +212,7 @@ class InferenceSession:
         """Its session, if only that can take OrtValues for this model."""
         if isinstance(self._session, Outside):
             return self._session.real
-        reason = self._unbindable()
+        reason = self._unbindable
         return self._stand_in(reason).real if reason else None
 
     def _copies_bound_inputs(self) -> bool:
