@@ -47,7 +47,10 @@ void on_four_threads(const std::function<void(int)>& work) {
   for (int i = 0; i < 4; ++i) threads.emplace_back(work, i);
 }
 
+// A call waits only so long for a move, and a slow machine takes longer.
 std::vector<std::string> history(const Session& session) {
+  EXPECT_TRUE(
+      comes_true([&] { return session.report().attempts.back().outcome == Outcome::used; }));
   std::vector<std::string> steps;
   for (const Attempt& attempt : session.report().attempts) {
     steps.push_back(fmt::format("{} {}", attempt.provider, to_string(attempt.outcome)));

@@ -24,12 +24,6 @@ using testing::Contains;
 using testing::HasSubstr;
 using Clock = std::chrono::steady_clock;
 
-bool comes_true(const std::function<bool()>& condition) {
-  const auto limit = Clock::now() + 60s;
-  while (!condition() && Clock::now() < limit) std::this_thread::sleep_for(5ms);
-  return condition();
-}
-
 std::size_t threads() { return os::list_folder("/proc/self/task").size(); }
 
 class Supervising : public testing::Test {

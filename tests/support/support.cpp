@@ -1,7 +1,9 @@
 #include "support/support.hpp"
 
+#include <chrono>
 #include <fstream>
 #include <stdexcept>
+#include <thread>
 
 #include <gtest/gtest.h>
 
@@ -77,6 +79,15 @@ Path real_runtime(const std::string& name) {
     if (file.starts_with(os::library_file_name("onnxruntime"))) return canonical(entry);
   }
   throw std::runtime_error("there is no runtime in " + folder.string());
+}
+
+bool comes_true(const std::function<bool()>& condition) {
+  using Clock = std::chrono::steady_clock;
+  const auto limit = Clock::now() + std::chrono::minutes(1);
+  while (!condition() && Clock::now() < limit) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return condition();
 }
 
 Error error_of(const std::function<void()>& action) {

@@ -33,6 +33,9 @@ Path real_runtime(const std::string& name);
 /// The Error that `action` throws. Fails the test if it throws none.
 Error error_of(const std::function<void()>& action);
 
+/// Waits up to a minute for what happens in the background.
+[[nodiscard]] bool comes_true(const std::function<bool()>& condition);
+
 /// Collects the log at `level` and above for as long as it lives.
 class CapturedLog {
  public:

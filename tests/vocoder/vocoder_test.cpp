@@ -317,7 +317,7 @@ TEST_F(Providers, AllSessionsMoveOnFromAWrongAnswerTogether) {
     ASSERT_EQ(vocoder.provider(), "cuda");
     // With no CPU to answer in its place, the call that finds the fault fails.
     EXPECT_EQ(error_of([&] { whole(vocoder, codes_, first); }).code(), ErrorCode::provider_failed);
-    EXPECT_EQ(vocoder.provider(), "onednn");
+    ASSERT_TRUE(comes_true([&] { return vocoder.provider() == "onednn"; }));
     for (const int threads : {1, 2, 3}) {
       EXPECT_EQ(whole(vocoder, codes_, threads), audio_);
       EXPECT_EQ(fake_.calls("Run").back()["provider"], "DnnlExecutionProvider");
@@ -330,9 +330,7 @@ TEST_F(Providers, TheCpuAnswersForAFurtherSessionThatIsWrong) {
   const Vocoder vocoder = open_with({.fallback = {"cuda", "cpu"}});
   for (const int threads : {1, 1, 1, 2, 3}) EXPECT_EQ(whole(vocoder, codes_, threads), audio_);
   // Safer forms of cuda are tried first, which a slow machine has not finished.
-  for (int tries = 0; tries < 600 && vocoder.provider() == "cuda"; ++tries) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
+  EXPECT_TRUE(comes_true([&] { return vocoder.provider() != "cuda"; }));
   EXPECT_EQ(vocoder.label(), "ORT/CPU");
 }
 
