@@ -172,12 +172,7 @@ void Trial::measure() {
     if (to_time_ == nullptr) return;
     std::vector<double> ratios;
     const std::size_t rounds = to_time_->cpu_ms > 300 ? 1 : 5;
-    // On a busy machine a few rounds can make an equal seem slower, and the verdict is stored.
-    const auto may_be_noise = [&] {
-      const double slowdown = median(ratios);
-      return slowdown > tolerated_planned_slowdown && slowdown < 2 * tolerated_slowdown;
-    };
-    while (ratios.size() < rounds || (ratios.size() < 7 * rounds && may_be_noise())) {
+    while (needs_another_round(ratios, rounds)) {
       const auto cpu_ms = reference_.time(*to_time_, round_ms);
       if (!cpu_ms) return;
       ratios.push_back(engine_.time(to_time_->inputs, round_ms) / *cpu_ms);
@@ -212,6 +207,13 @@ void run_trial(const Candidate& candidate, Reference& reference, const Options& 
     return;
   }
   probe_edges(candidate, reference, options, terms, worker, verdict);
+}
+
+bool needs_another_round(const std::vector<double>& ratios, std::size_t rounds) {
+  if (ratios.size() < rounds) return true;
+  const double slowdown = median(ratios);
+  return ratios.size() < 7 * rounds && slowdown > tolerated_planned_slowdown &&
+         slowdown < 2 * tolerated_slowdown;
 }
 
 bool has_empty_tensor(const Inputs& inputs) {

@@ -20,6 +20,10 @@ void try_failing_call(engine::RemoteEngine& engine, const Candidate& candidate, 
 void probe_edges(const Candidate& candidate, Reference& reference, const Options& options,
                  const Terms& terms, engine::RemoteEngine& worker, Verdict& verdict);
 
+/// `ratios` are the candidate's times over the CPU's so far. On a busy machine a few rounds can
+/// make an equal seem slower, and the verdict is stored, so a near loser gets more than `rounds`.
+[[nodiscard]] bool needs_another_round(const std::vector<double>& ratios, std::size_t rounds);
+
 [[nodiscard]] inline bool names_inputs(const Options& options) {
   return !options.samples.empty() || !options.shapes.empty();
 }
