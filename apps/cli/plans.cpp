@@ -80,6 +80,13 @@ void print_summary(const std::vector<PlanFile>& list) {
                           : "there are no plans that can be used");
 }
 
+// The stored text names the architecture twice, and plans' ids are made from it.
+std::string cpu_text(const host::MachineKind& kind) {
+  std::vector<std::string> words = split(kind.cpu, ' ');
+  if (words.size() > 2 && words[1] == words[2]) words.erase(words.begin() + 1);
+  return fmt::format("{}; {}", join(words, " "), host::budget_in_words(kind.cpu_budget));
+}
+
 void print_details(const std::vector<PlanFile>& list) {
   const auto entry_text = [](const plans::Entry& entry) {
     return fmt::format("{} on {}, error {:.2g}", plans::describe(entry.candidate),
@@ -95,8 +102,7 @@ void print_details(const std::vector<PlanFile>& list) {
                 fmt::format("{} for {}, {:.2f}x{}{}", plan.tuned_at, plan.objective, plan.speedup,
                             plan.is_from_a_session ? ", in the background" : "",
                             plan.is_conclusive ? "" : ", inconclusive"));
-    print_field("cpu",
-                fmt::format("{}; {}", plan.host.cpu, host::budget_in_words(plan.host.cpu_budget)));
+    print_field("cpu", cpu_text(plan.host));
     if (!plan.host.devices.empty()) print_field("devices", plan.host.devices);
     print_field("general", entry_text(plan.general));
     for (const plans::Entry& entry : plan.hot) print_field("hot", entry_text(entry));

@@ -15,6 +15,7 @@ def test_help_and_version(ortwise):
     for command in COMMANDS:
         assert command in overview
         assert "--json" in ortwise(command, "--help").stdout
+    assert "--json" not in ortwise("exec", "--help").stdout
     assert ortwise("--version").stdout.startswith("ortwise ")
 
 

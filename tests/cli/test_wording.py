@@ -156,7 +156,9 @@ def test_one_cpu_is_no_plural_and_plans_keep_their_text(ortwise, relu):
     assert "1 CPU on 1 core" in on_one_cpu("devices")
     assert "1 CPU allowed" in on_one_cpu("doctor")
     assert "1 CPU on 1 core" in on_one_cpu("tune", relu, "--budget", 0.5, "--json")
-    assert re.search(r"1 CPU on 1 core\b", ortwise("plans", "show").stdout)
+    shown = ortwise("plans", "show").stdout
+    assert re.search(r"1 CPU on 1 core\b", shown)
+    assert shown.split().count(os.uname().machine) == 1
     (plan,) = ortwise.json("plans", "export")["plans"]
     assert plan["host"]["cpu_budget"].startswith("1 CPUs on 1 cores")
 
