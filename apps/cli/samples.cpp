@@ -130,12 +130,6 @@ std::vector<std::string> names_of_samples(const std::vector<SampleInFiles>& samp
   return names;
 }
 
-void add_new_items(std::vector<std::string>& list, const std::vector<std::string>& items) {
-  for (const std::string& item : items) {
-    if (std::ranges::count(list, item) == 0) list.push_back(item);
-  }
-}
-
 }  // namespace
 
 std::vector<Inputs> Samples::for_trial() const {
@@ -180,8 +174,9 @@ Samples read_samples(const Model& model, const std::vector<std::string>& flags, 
       naming_the_sample(sample.file.string(), check);
     }
     samples.calls.push_back(std::move(sample.given.inputs));
-    add_new_items(samples.conversions, sample.given.conversions);
-    add_new_items(samples.ignored_arrays, sample.given.other_arrays);
+    for (const std::string& text : sample.given.conversions) add_once(samples.conversions, text);
+    for (const std::string& name : sample.given.other_arrays)
+      add_once(samples.ignored_arrays, name);
   }
   for (const std::string& conversion : samples.conversions) print_notice(conversion);
   if (!samples.ignored_arrays.empty()) {

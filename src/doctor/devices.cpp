@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "doctor/checks.hpp"
-#include "machine/diagnose/wording.hpp"
 #include "machine/hardware/surroundings.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "support/base/phrases.hpp"
@@ -81,8 +80,7 @@ Finding describe_machine(const Setup& setup) {
     finding.evidence.push_back("NVIDIA driver " + release);
   }
   if (hardware::in_container(setup.root)) finding.evidence.emplace_back("in a container");
-  for (const std::string& doubt : setup.root.warnings())
-    diagnose::add_once(finding.evidence, doubt);
+  for (const std::string& doubt : setup.root.warnings()) add_once(finding.evidence, doubt);
   return finding;
 }
 

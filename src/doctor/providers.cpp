@@ -9,7 +9,6 @@
 #include "doctor/checks.hpp"
 #include "graph/one_node.hpp"
 #include "machine/diagnose/provider.hpp"
-#include "machine/diagnose/wording.hpp"
 #include "machine/host/drivers.hpp"
 #include "machine/providers/catalogue.hpp"
 #include "machine/providers/options.hpp"
@@ -87,8 +86,8 @@ Findings why_it_fails(const Setup& setup, const Probe& probe) {
                                              : providers::spec_of(culprit).start_remedy(cause)});
   }
   auto& evidence = findings.front().evidence;
-  diagnose::add_once(evidence, present);
-  diagnose::add_once(evidence, no_device);
+  add_once(evidence, present);
+  add_once(evidence, no_device);
   if (!contains(findings.front().summary, cause)) evidence.push_back("starting it gave: " + cause);
   for (Finding& finding : findings) {
     finding.provider = token;

@@ -83,7 +83,7 @@ std::string reinstall(const os::Path& site, const std::vector<Wheel>& wheels, co
   const std::string wanted = diagnose::shell_word(keep.name + "==" + keep.version);
   std::vector<std::string> words;
   if (const std::string pip = pip_for(site); !pip.empty()) {
-    for (const Wheel& wheel : wheels) diagnose::add_once(words, diagnose::shell_word(wheel.name));
+    for (const Wheel& wheel : wheels) add_once(words, diagnose::shell_word(wheel.name));
     return fmt::format("{0} uninstall -y {1} && {0} install {2}", pip, join(words, " "), wanted);
   }
   if (os::stamp(site / "onnxruntime")) words.push_back(diagnose::shell_word(site / "onnxruntime"));
@@ -126,7 +126,7 @@ Finding overlap(const os::Path& site, const std::vector<Wheel>& wheels,
 Findings check_site(const os::Path& site) {
   const std::vector<Wheel> wheels = diagnose::runtime_wheels(site);
   std::vector<std::string> names;
-  for (const Wheel& wheel : wheels) diagnose::add_once(names, wheel.name);
+  for (const Wheel& wheel : wheels) add_once(names, wheel.name);
   std::ranges::sort(names);
   if (names.size() > 1) return {overlap(site, wheels, names)};
   // An upgrade with pip --target leaves the older release's RECORD behind, which does no harm.

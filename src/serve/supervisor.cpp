@@ -13,6 +13,7 @@
 #include "support/base/fork.hpp"
 #include "support/base/log.hpp"
 #include "support/base/phrases.hpp"
+#include "support/base/text.hpp"
 #include "support/os/huge_pages.hpp"
 
 namespace ortwise::serve {
@@ -69,10 +70,6 @@ bool will_need_cpu(const Table& table) {
            !route.cpu_shapes.empty() ||
            (route.watch && route.verdict.checks_left > 0 && !route.watch->dull.has_begun());
   });
-}
-
-void add_note(Route& route, const std::string& text) {
-  if (std::ranges::count(route.notes, text) == 0) route.notes.push_back(text);
 }
 
 }  // namespace
@@ -380,7 +377,7 @@ void Supervisor::failed(std::size_t route, int turn, const std::string& shapes,
     name = serving.report.provider;
     text = fmt::format("{} failed on {}, which now runs on the CPU: {}", name, brief_shapes(shapes),
                        failure.cause());
-    add_note(serving, text);
+    add_once(serving.notes, text);
     failures = serving.cpu_shapes.size();
     has_one_shape |= !serving.candidate.shapes.empty();
   });
@@ -445,7 +442,7 @@ void Supervisor::settle(const Cpu& cpu) {
 }
 
 void Supervisor::note(std::size_t route, const std::string& text) {
-  publish([&](Table& table) { add_note(table.routes[route], text); });
+  publish([&](Table& table) { add_once(table.routes[route].notes, text); });
 }
 
 void Supervisor::move_on(std::size_t route, int turn, const Attempt& loss, const Inputs* witness) {

@@ -25,11 +25,6 @@ namespace {
 
 constexpr const char* let_in = "; have its owner run chmod a+rX on that";
 
-os::Path folder() {
-  const os::Path data = store::data_folder();
-  return data.empty() ? data : data / "plans";
-}
-
 // A container's image is built by root, whose home no other user can enter. So root's plans are
 // copied here, and everyone looks here who has not named a store.
 os::Path shared_folder() {
@@ -74,18 +69,18 @@ std::vector<os::Path> files(const os::Path& place, Wanted wanted) {
 
 // A store that was named, or a home that was kept on changing the user, may be closed to this one.
 std::optional<std::string> barrier_to_own() {
-  return folder().empty() ? std::nullopt : os::why_unreadable(folder());
+  return own_folder().empty() ? std::nullopt : os::why_unreadable(own_folder());
 }
 
 template <class Wanted>
 std::vector<PlanFile> read_all(Wanted wanted) {
   std::vector<PlanFile> list;
-  for (const os::Path& file : files(folder(), wanted)) list.push_back(read(file));
+  for (const os::Path& file : files(own_folder(), wanted)) list.push_back(read(file));
   for (const os::Path& file : files(shared_folder(), wanted)) {
-    if (!os::stamp(folder() / file.filename())) list.push_back(read(file));
+    if (!os::stamp(own_folder() / file.filename())) list.push_back(read(file));
   }
   if (const auto barrier = list.empty() ? barrier_to_own() : std::nullopt) {
-    list.push_back({folder(), {}, *barrier + let_in, /*is_folder=*/true});
+    list.push_back({own_folder(), {}, *barrier + let_in, /*is_folder=*/true});
   }
   return list;
 }
@@ -106,14 +101,19 @@ void save_in(const os::Path& place, const Plan& plan) {
   }
 }
 
-bool shares_plans() { return !shared_folder().empty() && os::is_in_administrators_home(folder()); }
+bool shares_plans() {
+  return !shared_folder().empty() && os::is_in_administrators_home(own_folder());
+}
 
 }  // namespace
 
-os::Path own_folder() { return folder(); }
+os::Path own_folder() {
+  const os::Path data = store::data_folder();
+  return data.empty() ? data : data / "plans";
+}
 
 bool any_saved() {
-  return !os::list_folder(folder()).empty() || !os::list_folder(shared_folder()).empty() ||
+  return !os::list_folder(own_folder()).empty() || !os::list_folder(shared_folder()).empty() ||
          barrier_to_own();
 }
 
@@ -130,16 +130,16 @@ std::vector<PlanFile> saved_for(const std::string& fingerprint, const std::strin
 }
 
 void expect_folder_writable() {
-  if (folder().empty()) {
+  if (own_folder().empty()) {
     throw Error(ErrorCode::io, "there is nowhere to keep a plan", "HOME is not set",
                 "set HOME or ORTWISE_CACHE_DIR");
   }
-  store::make_folder(folder());
-  if (const auto exposure = store::distrust(folder())) {
-    throw Error(ErrorCode::io, "a plan would not be trusted in " + folder().string(), *exposure,
+  store::make_folder(own_folder());
+  if (const auto exposure = store::distrust(own_folder())) {
+    throw Error(ErrorCode::io, "a plan would not be trusted in " + own_folder().string(), *exposure,
                 "set ORTWISE_CACHE_DIR to a folder of your own");
   }
-  os::AtomicFile(folder() / "plan").write("x");
+  os::AtomicFile(own_folder() / "plan").write("x");
 }
 
 std::optional<Plan> saved_here(const Model& model, const Host& host, const store::Cache& cache) {
@@ -153,7 +153,7 @@ std::optional<Plan> saved_here(const Model& model, const Host& host, const store
 
 void save(const Plan& plan) {
   expect_folder_writable();
-  save_in(folder(), plan);
+  save_in(own_folder(), plan);
   try {
     if (shares_plans()) save_in(shared_folder(), plan);
   } catch (const Error& error) {

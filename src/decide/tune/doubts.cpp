@@ -23,10 +23,6 @@ bool may_come_back(const decide::Verdict& verdict) {
          (verdict.outcome != Outcome::failed || decide::is_shortage(verdict.reason));
 }
 
-void add_once(std::vector<std::string>& list, const std::string& item) {
-  if (std::ranges::count(list, item) == 0) list.push_back(item);
-}
-
 }  // namespace
 
 void add_doubts(Doubts& doubts, const std::deque<RacedCandidate>& candidates,

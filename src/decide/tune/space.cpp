@@ -21,7 +21,7 @@ bool reduces_precision(const Candidate& candidate) {
   return engine::traits_of(candidate).reduces_precision;
 }
 
-void add_once(std::vector<Candidate>& list, Candidate candidate) {
+void add_candidate(std::vector<Candidate>& list, Candidate candidate) {
   if (std::ranges::count(list, candidate) == 0) list.push_back(std::move(candidate));
 }
 
@@ -125,14 +125,14 @@ std::vector<Candidate> Space::families() const {
         const auto others = with_other_options(candidate);
         if (!others.empty()) candidate = others.front();
       }
-      add_once(list, std::move(candidate));
+      add_candidate(list, std::move(candidate));
     }
   }
   const std::vector<Candidate> originals = list;
   for (const auto& file : how_.variants) {
     for (Candidate candidate : originals) {
       candidate.variant = absolute(file);
-      add_once(list, std::move(candidate));
+      add_candidate(list, std::move(candidate));
     }
   }
   return list;
@@ -170,7 +170,7 @@ std::vector<Candidate> Space::with_other_options(const Candidate& candidate) con
                                       reduces_precision(other) == reduces_precision(candidate);
       if (!spells_out_default && admits(other) &&
           providers::ort_options(changed) != providers::ort_options(provider)) {
-        add_once(list, std::move(other));
+        add_candidate(list, std::move(other));
       }
     }
   }
@@ -190,7 +190,7 @@ std::vector<Candidate> Space::neighbours(const Candidate& candidate) const {
   std::vector<Candidate> list = with_other_options(candidate);
   const auto add_all = [&](const std::vector<Candidate>& others) {
     for (const Candidate& other : others) {
-      if (other != candidate) add_once(list, other);
+      if (other != candidate) add_candidate(list, other);
     }
   };
   const bool on_cpu = engine::traits_of(candidate).cpu_only;
@@ -203,7 +203,7 @@ std::vector<Candidate> Space::neighbours(const Candidate& candidate) const {
       Candidate other = candidate;
       other.settings.*setting = value;
       if (engine::effective_settings(other) != engine::effective_settings(candidate)) {
-        add_once(list, std::move(other));
+        add_candidate(list, std::move(other));
       }
     }
   };
@@ -211,7 +211,7 @@ std::vector<Candidate> Space::neighbours(const Candidate& candidate) const {
     for (const int threads : thread_counts()) {
       Candidate other = candidate;
       other.settings.intra_op_threads = threads;
-      if (other != candidate) add_once(list, std::move(other));
+      if (other != candidate) add_candidate(list, std::move(other));
     }
   }
   // Another provider may compile for minutes, so it gets the passes all together or not at all.

@@ -55,8 +55,4 @@ Error as_error(const std::string& message, const std::vector<Finding>& findings,
   return {ErrorCode::provider_failed, message, join(causes, "; "), join(remedies, "; then ")};
 }
 
-void add_once(std::vector<std::string>& items, const std::string& item) {
-  if (!item.empty() && std::ranges::count(items, item) == 0) items.push_back(item);
-}
-
 }  // namespace ortwise::diagnose

@@ -24,7 +24,4 @@ namespace ortwise::diagnose {
 [[nodiscard]] Error as_error(const std::string& message, const std::vector<Finding>& findings,
                              const std::string& aside);
 
-/// Appends `item` unless it is empty or there already.
-void add_once(std::vector<std::string>& items, const std::string& item);
-
 }  // namespace ortwise::diagnose

@@ -78,6 +78,10 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
   return text;
 }
 
+void add_once(std::vector<std::string>& items, const std::string& item) {
+  if (!item.empty() && std::ranges::count(items, item) == 0) items.push_back(item);
+}
+
 std::optional<std::int64_t> parse_integer(std::string_view text) {
   text = trim(text);
   std::int64_t number = 0;
@@ -88,9 +92,8 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
 
 std::string did_you_mean(std::string_view typed, const std::vector<std::string>& choices) {
   const std::string wanted = lower(typed.substr(0, 200));
-  std::size_t limit = std::clamp<std::size_t>(wanted.size() / 3, 1, 4) + 1;
-  // A slip leaves something of the word.
-  limit = std::min(limit, std::max<std::size_t>(wanted.size(), 1));
+  // A slip leaves something of the word, so a single letter has none.
+  std::size_t limit = wanted.size() < 2 ? 1 : std::clamp<std::size_t>(wanted.size() / 3, 1, 4) + 1;
   std::string suggestion;
   for (const std::string& choice : choices) {
     const std::size_t distance = edit_distance(wanted, lower(choice));

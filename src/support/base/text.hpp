@@ -19,6 +19,9 @@ namespace ortwise {
 [[nodiscard]] std::string join(const std::vector<std::string>& items,
                                std::string_view separator = ", ");
 
+/// Appends `item` unless it is empty or there already.
+void add_once(std::vector<std::string>& items, const std::string& item);
+
 /// Set only if the whole of the trimmed text is such a number.
 [[nodiscard]] std::optional<std::int64_t> parse_integer(std::string_view text);
 
