@@ -94,12 +94,15 @@ def test_children_are_patched_however_they_start(programs):
 
 
 WAITING = """
-    import signal, sys, time, numpy, onnxruntime
+    import os, signal, time, numpy, onnxruntime
     session = onnxruntime.InferenceSession("model.onnx")
     session.run(None, {"x": numpy.float32([1])})
-    signal.signal(signal.SIGUSR1, lambda *_: print("reloaded", flush=True))
+    # The handler may run inside the next print, which is not reentrant.
+    signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b"reloaded\\n"))
     print("ready", flush=True)
-    time.sleep(600)
+    # Python notices a signal that comes just before a sleep only after it.
+    for _ in range(6000):
+        time.sleep(0.1)
 """
 
 
