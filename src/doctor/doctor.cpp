@@ -80,7 +80,10 @@ Findings examine(const Options& options, const hardware::Root& root, const Model
     throw Error(ErrorCode::cancelled, "the examination was cancelled",
                 "its stop token was signalled", "run it again with a fresh token");
   }
-  std::ranges::stable_sort(findings, {}, &Finding::severity);
+  // Installing libraries is of no use until the driver works.
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    return std::pair(finding.severity, !finding.code.starts_with("driver-"));
+  });
   return findings;
 }
 

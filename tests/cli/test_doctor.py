@@ -32,6 +32,7 @@ def test_the_gpu_wheel_is_blamed_on_the_driver_and_on_tensorrt(ortwise):
     tensorrt = only(about(findings, "tensorrt"), "library-missing")
     assert "libnvinfer.so.10" in tensorrt["summary"]
     assert "'tensorrt-cu13==10.*'" in tensorrt["remedy"]
+    assert findings.index(cuda) < findings.index(tensorrt)
 
 
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
