@@ -134,8 +134,8 @@ void Command::rest(const std::string& name, std::vector<std::string>& words,
                    const std::string& help) {
   app_->add_option(name, CLI::callback_t(), help)->type_name("");
   rest_ = &words;
-  // What is printed is another program's.
-  app_->remove_option(app_->get_option("--json"));
+  // What is printed is another program's, so the flag does nothing.
+  app_->get_option("--json")->group("");
 }
 
 // CLI11 would go on reading flags among them.

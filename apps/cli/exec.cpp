@@ -97,8 +97,8 @@ int launch(const ExecFlags& flags) {
     if (!folder || os::stamp(scratch / "seen")) return;
     log(LogLevel::warning,
         "ortwise served no session of " + flags.program[0] +
-            ". If it opened a model, it may have ONNX Runtime linked in statically, or have "
-            "dropped LD_PRELOAD or PYTHONPATH on the way");
+            ". If it opened a model, it may use a Python without the ortwise package, have ONNX "
+            "Runtime linked in statically, or have dropped LD_PRELOAD or PYTHONPATH on the way");
   };
   if (!flags.tune) {
     os::try_to_become(flags.program, variables, [&] {

@@ -144,6 +144,7 @@ def test_the_command_runs_any_program_on_the_path(programs):
     assert done.stdout == "--json\n" and "served no session of sh" in done.stderr
     assert "PATH" in programs.command("exec", "--", "no-such-program", status=2).stderr
     assert programs.python(*EXEC, "--", "echo", "a").stdout == "a\n"
+    assert programs.command("exec", "--json", "--", "echo", "a").stdout == "a\n"
 
 
 def test_without_tuning_the_program_is_the_process_that_was_started(programs):
