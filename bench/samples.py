@@ -1,7 +1,8 @@
 """Makes the benchmarks' inputs from real text, files, speech and pictures of text.
 
 Usage: samples.py DEPS. Each case gets DEPS/samples/CASE/*.npz to tune on, CASE/unseen/ with other
-data of that shape, and CASE/other/ with another shape.
+data of that shape, and CASE/other/ with another shape. The padded batches, which only speed.py
+runs, go into DEPS/padded-samples.
 """
 
 import json
@@ -166,9 +167,11 @@ CASES: dict[str, tuple[str, Callable[..., Sample], tuple[int, ...], tuple[int, .
 
 
 def main() -> None:
-    shutil.rmtree(DEPS / "samples", ignore_errors=True)
+    for parent in ("samples", "padded-samples"):
+        shutil.rmtree(DEPS / parent, ignore_errors=True)
     for name, (model, make, sizes, other_sizes) in CASES.items():
-        folder = DEPS / "samples" / name
+        is_padded = make in (padded_sentences, padded_pairs)
+        folder = DEPS / ("padded-samples" if is_padded else "samples") / name
         (folder / "other").mkdir(parents=True)
         (folder / "unseen").mkdir()
         (folder / "model.txt").write_text(f"models/{model}.onnx")

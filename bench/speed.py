@@ -176,7 +176,7 @@ def race(model: Path, unseen: list[Sample], other: Sample, is_padded: bool) -> F
 
 
 def measure(case: str) -> Figures:
-    folder = DEPS / "samples" / case
+    folder = DEPS / ("padded-samples" if case in PADDED else "samples") / case
     model = DEPS / (folder / "model.txt").read_text()
     tune = [COMMAND, "tune", model, "--input", folder, "--json"]
     tune += PADDED.get(case, ["--budget", 60])
