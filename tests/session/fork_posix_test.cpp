@@ -9,6 +9,7 @@
 #include "forking.hpp"
 #include "support/base/fork.hpp"
 #include "support/graphs.hpp"
+#include "support/os/library.hpp"
 #include "support/support.hpp"
 
 namespace ortwise::test {
@@ -62,6 +63,15 @@ TEST(Fork, AChildSaysSoIfTheModelWasOverwrittenInPlace) {
                 testing::AllOf(HasSubstr("forked"), HasSubstr("in place")));
   });
   EXPECT_EQ(negated(session, 1), -1);
+}
+
+TEST(Fork, MayForkWhileAnotherThreadListsTheLibraries) {
+  const std::jthread lister([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) static_cast<void>(os::loaded_libraries());
+  });
+  for (int round = 0; round < 100 && !HasFailure(); ++round) {
+    in_child([] { EXPECT_FALSE(os::loaded_libraries().empty()); });
+  }
 }
 
 TEST(Fork, AChildRefusesIfALoadOutlastedTheWait) {

@@ -7,8 +7,18 @@
 
 #include "decide/plans/files.hpp"
 #include "model/model.hpp"
+#include "support/base/fork.hpp"
 
 namespace ortwise::tuning {
+namespace {
+
+std::string time_now_text() {
+  // Even gmtime takes the time zone's lock.
+  const ForkFence fence;
+  return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr)));
+}
+
+}  // namespace
 
 plans::Plan make_plan(const decide::Context& context, const Findings& findings,
                       const Lineup& lineup, double speedup) {
@@ -17,16 +27,15 @@ plans::Plan make_plan(const decide::Context& context, const Findings& findings,
     return plans::make_entry(raced.candidate, raced.verdict.value(), context.machine,
                              context.cache);
   };
-  plans::Plan plan{
-      .model_fingerprint = model::fingerprint(context.model, context.cache),
-      .model_path = context.model.impl().file.string(),
-      .host = host::kind_of(context.machine.host),
-      .custom_ops_hash = host::Identity(context.cpu, context.cache).custom_ops(),
-      .objective = std::string(to_string(findings.objective)),
-      .speedup = speedup,
-      .tuned_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
-      .general = entry(lineup.general),
-      .is_conclusive = !findings.doubts.any()};
+  plans::Plan plan{.model_fingerprint = model::fingerprint(context.model, context.cache),
+                   .model_path = context.model.impl().file.string(),
+                   .host = host::kind_of(context.machine.host),
+                   .custom_ops_hash = host::Identity(context.cpu, context.cache).custom_ops(),
+                   .objective = std::string(to_string(findings.objective)),
+                   .speedup = speedup,
+                   .tuned_at = time_now_text(),
+                   .general = entry(lineup.general),
+                   .is_conclusive = !findings.doubts.any()};
   for (const auto& hot : lineup.hot) {
     if (hot) plan.hot.push_back(entry(*hot));
   }

@@ -57,7 +57,7 @@ T& of_this_process() {
 }
 
 /// While one lives, a fork in another thread waits, for a few seconds at most. Make one before
-/// taking a lock that a child could need, ONNX Runtime's own included. They nest.
+/// taking a lock that a child could need, ONNX Runtime's and libc's included. They nest.
 class ForkFence {
  public:
   ForkFence() noexcept;

@@ -11,6 +11,7 @@
 
 #include <fmt/core.h>
 
+#include "support/base/fork.hpp"
 #include "support/os/access.hpp"
 #include "support/os/system.hpp"
 
@@ -46,6 +47,7 @@ bool is_in_administrators_home(const Path& path) {
   std::vector<char> text(std::size_t{16} << 10U);
   passwd user{};
   passwd* found = nullptr;
+  const ForkFence fence;
   if (is_administrator()) ::getpwuid_r(0, &user, text.data(), text.size(), &found);
   return found != nullptr && path.string().starts_with(std::string(user.pw_dir) + '/');
 }

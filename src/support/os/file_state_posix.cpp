@@ -15,6 +15,7 @@
 
 #include <fmt/core.h>
 
+#include "support/base/fork.hpp"
 #include "support/base/text.hpp"
 #include "support/os/descriptor_posix.hpp"
 #include "support/os/file_error.hpp"
@@ -42,6 +43,8 @@ bool has_other_members(gid_t number) {
   std::vector<char> group_text(std::size_t{16} << 10U);
   group entry{};
   group* found = nullptr;
+  // The name service takes locks, and loads libraries.
+  const ForkFence fence;
   const int error = ::getgrgid_r(number, &entry, group_text.data(), group_text.size(), &found);
   if (found == nullptr) return error != 0 && error != ENOENT;
   std::vector<char> user_text(std::size_t{16} << 10U);

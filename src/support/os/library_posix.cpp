@@ -8,6 +8,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "support/base/fork.hpp"
 #include "support/base/text.hpp"
 #include "support/os/library.hpp"
 #include "support/os/system.hpp"
@@ -15,7 +16,9 @@
 namespace ortwise::os {
 
 // RTLD_LOCAL, so that two runtimes in one process keep their symbols apart.
-Library::Library(const Path& file) : handle_(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+Library::Library(const Path& file) {
+  const ForkFence fence;
+  handle_ = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr) throw std::runtime_error(::dlerror());
 }
 
@@ -64,6 +67,8 @@ std::vector<Path> system_library_folders() {
 
 std::vector<Path> loaded_libraries() {
   std::vector<Path> files;
+  // glibc does not free the lock on its list of libraries in a forked child.
+  const ForkFence fence;
   ::dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t, void* list) {
         if (contains(info->dlpi_name, "/")) {
