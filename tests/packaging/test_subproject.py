@@ -44,8 +44,10 @@ def test_fetch_content_imposes_nothing(folder, tmp_path):
         and f"{ROOT}/src" not in own
     )
     targets = {re.search(r"CMakeFiles/([\w-]+)\.dir", entry["command"])[1] for entry in entries}
-    assert {"application", "ortwise-worker", "ortwise_engine"} <= targets
-    assert not targets & {"ortwise_cli", "ortwise_python", "quickstart", "test_base", "bench_plain"}
+    layers = re.findall(r"^(?:\w+/)?(\w+) ", (ROOT / "src/layers.txt").read_text(), re.M)
+    joined = re.search(r"set\(joined_layers ([^)]*)", (ROOT / "src/CMakeLists.txt").read_text())[1]
+    parts = set(layers) - set(joined.split())
+    assert targets == {"application", "ortwise-worker", *(f"ortwise_{name}" for name in parts)}
     assert "Total Tests: 0" in call("ctest", "--test-dir", folder, "--show-only")
     call("cmake", "--install", folder, "--prefix", tmp_path / "prefix")
     assert not (tmp_path / "prefix").exists()
